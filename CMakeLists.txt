@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(Millrace VERSION 0.1.0 LANGUAGES C CXX)
+
+include(cmake/toolchain.cmake)
+include(cmake/libraries.cmake)
+include(GNUInstallDirs)
+
+# A static library of every source below the current folder. Libraries mirror the folders, and link one way.
+function(millrace_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN} PRIVATE millrace_warnings)
+endfunction()
+
+add_subdirectory(proto)
+add_subdirectory(common)
+add_subdirectory(connectors)
+add_subdirectory(jobmanager)
+add_subdirectory(taskmanager)
+add_subdirectory(client)
+add_subdirectory(tests)

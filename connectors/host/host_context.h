@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace millrace {
+
+// Which running piece of which job.
+struct SubtaskInfo {
+  std::string job_id;
+  int attempt = 0;
+  int node = 0;  // Tells apart two sinks of one job.
+  int subtask = 0;
+  int parallelism = 1;
+  std::string time_zone = "UTC";
+};
+
+// What the engine offers to a source, lookup or sink. The defaults suit planning and listing splits.
+class HostContext {
+ public:
+  virtual ~HostContext() = default;
+  virtual const SubtaskInfo& info() const = 0;
+
+  // A reader that had nothing may have something now. From any thread.
+  virtual void Wake() {}
+  // Adds to a counter of this node, shown in the job's status and as millrace_<name>_total. From any thread.
+  virtual void Count(std::string_view /*name*/, int64_t /*amount*/) {}
+
+  // Whether the job has a dead-letter table, which takes malformed records so that they do not fail the job.
+  virtual bool keeps_dead_letters() const { return false; }
+  // On the task's thread. `origin` is a position such as "orders.csv:17".
+  virtual void AddDeadLetter(std::string_view /*reason*/, std::string_view /*origin*/, std::string_view /*record*/) {}
+};
+
+}  // namespace millrace

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "common/columns/batch.h"
+#include "connectors/host/host_context.h"
+
+namespace millrace {
+namespace proto {
+class Scan;
+class Split;
+}  // namespace proto
+
+// Reads one split as batches, decoded with the table's format. For one thread. Destroying it cancels it, promptly.
+class SplitReader {
+ public:
+  enum class Progress { kRows, kNothingYet, kEnd };
+
+  virtual ~SplitReader() = default;
+  // Never waits for an outside system. Sets `batch` only with kRows, and it may have no rows.
+  // After kNothingYet it is called again once HostContext::Wake has been.
+  virtual Progress Read(Batch& batch) = 0;
+  // Where to resume so as to get exactly the rows that Read has not given yet.
+  virtual std::string Position() const = 0;
+};
+
+// One scan of a table, as the engine sees it: connector and format together. For one thread.
+class TableSource {
+ public:
+  virtual ~TableSource() = default;
+  // On the JobManager. Every split that exists now.
+  virtual std::vector<proto::Split> ListSplits(int parallelism) = 0;
+  // How often to list again for new splits; 0 if the first list is whole.
+  virtual int64_t discovery_interval_ms() const = 0;
+  // Whether a split may go on for ever, so that a subtask must read all of its splits side by side.
+  virtual bool has_endless_splits() const = 0;
+  // On a TaskManager. An empty position is the split's start. The reader does not outlive the source.
+  virtual std::unique_ptr<SplitReader> Open(const proto::Split& split, const std::string& position) = 0;
+};
+
+// `context` outlives the source.
+std::unique_ptr<TableSource> MakeTableSource(const proto::Scan& scan, HostContext& context);
+
+}  // namespace millrace

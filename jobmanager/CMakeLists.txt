@@ -1,0 +1,1 @@
+millrace_library(millrace_jobmanager millrace_connectors)

@@ -1,0 +1,21 @@
+file(GLOB_RECURSE schemas CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.proto)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+
+foreach(schema ${schemas})
+  string(REGEX REPLACE "\\.proto$" "" stem ${generated}/${schema})
+  set(outputs ${stem}.pb.cc ${stem}.pb.h)
+  set(grpc_flags "")
+  if(schema MATCHES "services\\.proto$")
+    list(APPEND outputs ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
+    set(grpc_flags --grpc_out=${generated} --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
+  endif()
+  add_custom_command(OUTPUT ${outputs} DEPENDS ${PROJECT_SOURCE_DIR}/${schema}
+    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out=${generated} ${grpc_flags} ${PROJECT_SOURCE_DIR}/${schema})
+  list(APPEND sources ${outputs})
+endforeach()
+
+add_library(millrace_proto STATIC ${sources})
+target_compile_options(millrace_proto PRIVATE -O1)
+target_include_directories(millrace_proto SYSTEM PUBLIC ${generated})
+target_link_libraries(millrace_proto PUBLIC protobuf::libprotobuf gRPC::grpc++)

@@ -1,0 +1,1 @@
+millrace_library(millrace_taskmanager millrace_connectors)
