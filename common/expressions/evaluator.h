@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/columns/batch.h"
 #include "common/expressions/expr.h"
+#include "common/functions/external.h"
 
 namespace millrace {
 
@@ -11,6 +12,8 @@ struct EvalContext {
   std::string time_zone = "UTC";
   // Kept current by the task, for CURRENT_WATERMARK.
   int64_t watermark = kNoWatermark;
+  // Finds plugins' functions. May be empty where there are none.
+  ExternalResolver resolve_external;
 };
 
 // Computes expressions a batch at a time. A subexpression that they share is computed once. For one thread.
