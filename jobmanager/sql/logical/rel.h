@@ -44,14 +44,15 @@ struct ProjectOp {
   std::vector<ExprPtr> columns;
 };
 
-// A semi or anti join gives the left columns only.
-enum class JoinKind : uint8_t { kInner, kLeft, kRight, kFull, kSemi, kAnti };
+// A semi or anti join gives the left columns only. A mark join adds a BOOLEAN: EXISTS or IN as a value.
+enum class JoinKind : uint8_t { kInner, kLeft, kRight, kFull, kSemi, kAnti, kMark };
 
 struct JoinOp {
   JoinKind kind = JoinKind::kInner;
   ExprPtr condition;  // nullptr stands for TRUE. It may be anything: the planner finds the keys.
   // Makes a kAnti join null-aware, for `x NOT IN (SELECT y ...)`: this is `x = y`, or an AND of such equalities, and
   // a pair matches if `condition` (the correlation) is TRUE and this is TRUE or NULL.
+  // In a kMark join it gives `x IN (SELECT y ...)`, which is NULL where no pair is TRUE and some pair is NULL.
   ExprPtr not_in;
   // FOR SYSTEM_TIME AS OF, over the left input. The right input is the plain table or view.
   ExprPtr as_of;
