@@ -29,11 +29,12 @@ struct Grouping {
   std::vector<ExprPtr> keys;
   // GROUPING SETS, to which ROLLUP and CUBE expand, as positions in `keys`. Empty for a plain GROUP BY.
   std::vector<std::vector<int>> sets;
-  // Besides aggregates: "GROUPING", a BIGINT whose arguments are some of `keys`, with a bit for each.
   std::vector<AggregateCall> calls;
+  // Each GROUPING or GROUPING_ID call, a BIGINT, as the positions of its arguments in `keys`.
+  std::vector<std::vector<int>> grouping_ids;
   std::optional<int64_t> ttl_ms;  // The STATE_TTL hint.
 };
-// Gives the keys, then the calls. A key that some set lacks becomes nullable.
+// Gives the keys, the calls, then the grouping ids. A key that some set lacks becomes nullable.
 RelPtr MakeAggregate(RelPtr input, Grouping grouping, Position at);
 RelPtr MakeDistinct(RelPtr input, Position at);
 

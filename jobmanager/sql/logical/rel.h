@@ -4,6 +4,7 @@
 #include <optional>
 #include <variant>
 
+#include "common/aggregates/aggregate_function.h"
 #include "common/expressions/expr.h"
 #include "common/rows/sort_key.h"
 #include "jobmanager/sql/logical/position.h"
@@ -72,11 +73,20 @@ struct LateralOp {
 
 // A call of an aggregate or, in an OverOp, also of ROW_NUMBER, RANK, DENSE_RANK, LAG and their kin.
 struct AggregateCall {
-  std::string function;       // In upper case. COUNT(*) has no arguments.
-  std::vector<ExprPtr> args;  // In a built node, each is a column or a literal.
-  bool distinct = false;
-  ExprPtr filter;  // Or nullptr. In a built node, a column.
-  Field result;
+  AggregateFunction function;  // This and `args` are as ResolveAggregate gives them.
+  std::vector<ExprPtr> args;   // In a built node, each is a column.
+  ExprPtr filter;              // Or nullptr. In a built node, a column.
+  std::string name;            // Of the result. May be empty.
+};
+
+// Each row once for each projection, for grouping sets.
+struct ExpandOp {
+  std::vector<std::vector<ExprPtr>> projections;
+};
+
+// Each row as many times as a column says, for INTERSECT ALL and EXCEPT ALL.
+struct ReplicateOp {
+  int count = 0;
 };
 
 // Gives the keys, then the calls.
@@ -144,7 +154,7 @@ enum class TimeRole : uint8_t { kNone, kEventTime, kProcessingTime };
 
 struct Rel {
   using Op = std::variant<ScanOp, ValuesOp, FilterOp, ProjectOp, JoinOp, LateralOp, AggregateOp, OverOp, WindowOp,
-                          SortOp, UnionOp, MatchOp>;
+                          SortOp, UnionOp, MatchOp, ExpandOp, ReplicateOp>;
 
   Op op;
   std::vector<RelPtr> inputs;
