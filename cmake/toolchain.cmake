@@ -4,10 +4,7 @@ set(CMAKE_CXX_EXTENSIONS ON)  # For __int128 in the standard library's traits.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # -O2 with the full vectoriser runs as fast as -O3 here, and compiles sooner.
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  add_compile_options(-fvect-cost-model=dynamic)
-endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -ftree-vectorize -DNDEBUG")
 
 find_program(CCACHE ccache)
 if(CCACHE)

@@ -1,0 +1,97 @@
+#include "common/expressions/expr_proto.h"
+
+#include "common/base/error.h"
+#include "common/columns/batch_wire.h"
+
+namespace millrace {
+
+proto::Type ToProto(const Type& type) {
+  proto::Type result;
+  result.set_id(static_cast<int>(type.id()));
+  result.set_not_null(!type.nullable());
+  result.set_precision(type.precision());
+  result.set_scale(type.scale());
+  *result.mutable_fields() = ToProto(type.fields());
+  return result;
+}
+
+Type FromProto(const proto::Type& type) {
+  Check(type.id() >= 0 && type.id() <= static_cast<int>(TypeId::kRow), "a stored type is unknown");
+  const auto id = static_cast<TypeId>(type.id());
+  Schema fields = FromProto(type.fields());
+  const auto entry = [&](size_t part) { return fields.at(0).type.fields().at(part).type; };
+  const Type result = id == TypeId::kArray      ? Type::Array(fields.at(0).type)
+                      : id == TypeId::kMap      ? Type::Map(entry(0), entry(1))
+                      : id == TypeId::kMultiset ? Type::Multiset(entry(0))
+                      : id == TypeId::kRow      ? Type::Row(std::move(fields))
+                                                : Type(id, type.precision(), type.scale());
+  return result.WithNullable(!type.not_null());
+}
+
+Repeated<proto::Field> ToProto(const Schema& schema) {
+  Repeated<proto::Field> fields;
+  for (const Field& field : schema) {
+    proto::Field* added = fields.Add();
+    added->set_name(field.name);
+    *added->mutable_type() = ToProto(field.type);
+  }
+  return fields;
+}
+
+Schema FromProto(const Repeated<proto::Field>& fields) {
+  Schema schema;
+  for (const proto::Field& field : fields) schema.push_back({field.name(), FromProto(field.type())});
+  return schema;
+}
+
+proto::Expr ToProto(const Expr& expr) {
+  proto::Expr result;
+  *result.mutable_type() = ToProto(expr.type);
+  if (expr.IsColumn()) {
+    result.set_column(expr.column);
+  } else if (expr.IsLiteral()) {
+    EncodeBatch({.rows = 1, .columns = {expr.literal}}, *result.mutable_literal());
+  } else {
+    result.set_function(expr.function);
+    *result.mutable_args() = ToProto(expr.args);
+  }
+  return result;
+}
+
+ExprPtr FromProto(const proto::Expr& expr) {
+  const Type type = FromProto(expr.type());
+  if (expr.has_column()) return ColumnRef(expr.column(), type);
+  if (expr.has_function()) return RawCall(expr.function(), type, FromProto(expr.args()));
+  return Literal(type, DecodeBatch(std::make_shared<std::string>(expr.literal())).columns.at(0));
+}
+
+Repeated<proto::Expr> ToProto(const std::vector<ExprPtr>& exprs) {
+  Repeated<proto::Expr> result;
+  for (const ExprPtr& expr : exprs) result.Add(ToProto(*expr));
+  return result;
+}
+
+std::vector<ExprPtr> FromProto(const Repeated<proto::Expr>& exprs) {
+  std::vector<ExprPtr> result;
+  for (const proto::Expr& expr : exprs) result.push_back(FromProto(expr));
+  return result;
+}
+
+Repeated<proto::SortColumn> ToProto(const std::vector<SortColumn>& order) {
+  Repeated<proto::SortColumn> result;
+  for (const SortColumn& sort : order) {
+    proto::SortColumn* added = result.Add();
+    added->set_column(sort.column);
+    added->set_descending(sort.descending);
+    added->set_nulls_first(sort.nulls_first);
+  }
+  return result;
+}
+
+std::vector<SortColumn> FromProto(const Repeated<proto::SortColumn>& order) {
+  std::vector<SortColumn> result;
+  for (const proto::SortColumn& sort : order) result.push_back({sort.column(), sort.descending(), sort.nulls_first()});
+  return result;
+}
+
+}  // namespace millrace
