@@ -27,7 +27,16 @@ constexpr bool IsValidDate(CivilDate date) {
   return date.month >= 1 && date.month <= 12 && date.day >= 1 && date.day <= DaysInMonth(date.year, date.month);
 }
 
-int64_t ToDays(CivilDate date);
+// Both directions count years from March, so that the leap day comes last, and shift them to be positive.
+inline constexpr int64_t kShiftYears = 400'000'000;
+inline constexpr int64_t kShiftDays = kShiftYears / 400 * 146'097 + 719'468;
+
+constexpr int64_t ToDays(CivilDate date) {
+  const uint64_t year = date.year + kShiftYears - (date.month <= 2 ? 1 : 0);
+  const uint32_t month = date.month <= 2 ? date.month + 9 : date.month - 3;
+  const uint64_t days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + date.day - 1;
+  return static_cast<int64_t>(days - kShiftDays);
+}
 CivilDate ToCivil(int64_t days);
 // Monday is 1 and Sunday 7.
 int IsoWeekday(int64_t days);
