@@ -26,6 +26,9 @@ class HostContext {
   virtual void Wake() {}
   // Adds to a counter of this node, shown in the job's status and as millrace_<name>_total. From any thread.
   virtual void Count(std::string_view /*name*/, int64_t /*amount*/) {}
+  // The same for a gauge, and for a histogram's sample.
+  virtual void SetGauge(std::string_view /*name*/, double /*value*/) {}
+  virtual void Observe(std::string_view /*name*/, double /*value*/) {}
 
   // Whether the job has a dead-letter table, which takes malformed records so that they do not fail the job.
   virtual bool keeps_dead_letters() const { return false; }
