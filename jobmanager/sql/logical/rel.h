@@ -14,12 +14,22 @@ class MatchRecognize;
 class Table;
 }  // namespace millrace::proto
 
+namespace millrace {
+inline bool operator==(const SortColumn& a, const SortColumn& b) {
+  return a.column == b.column && a.descending == b.descending && a.nulls_first == b.nulls_first;
+}
+}  // namespace millrace
+
 // The relational algebra between the binder and the planner. Nodes are immutable, are made by builders.h, and may be
 // shared. Their expressions are over the columns of the inputs, side by side.
 namespace millrace::logical {
 
 struct Rel;
 using RelPtr = std::shared_ptr<const Rel>;
+
+// What a column could serve as. Whether a join or an aggregate really keeps it so is known only once it is planned, so
+// the planner refuses what needs a time attribute and lacks one, and the binder need not.
+enum class TimeRole : uint8_t { kNone, kEventTime, kProcessingTime };
 
 // A table as its DDL declares it.
 struct ScanOp {
@@ -31,18 +41,28 @@ struct ScanOp {
   // The WATERMARK clause: a position in `columns`, or -1, and an expression over `columns`.
   int event_time = -1;
   ExprPtr watermark;
+
+  // The rest is the optimizer's.
+  bool looked_up = false;
+  bool ordered = false;  // What reads it depends on the order of its rows.
+  // Where set, the physical columns that it reads, which `columns` are then over.
+  std::optional<Schema> pruned;
+  bool operator==(const ScanOp&) const = default;
 };
 
 struct ValuesOp {
   std::vector<std::vector<ExprPtr>> rows;
+  bool operator==(const ValuesOp&) const = default;
 };
 
 struct FilterOp {
   ExprPtr condition;
+  bool operator==(const FilterOp&) const = default;
 };
 
 struct ProjectOp {
   std::vector<ExprPtr> columns;
+  bool operator==(const ProjectOp&) const = default;
 };
 
 // A semi or anti join gives the left columns only. A mark join adds a BOOLEAN: EXISTS or IN as a value.
@@ -60,6 +80,7 @@ struct JoinOp {
   std::map<std::string, std::string> lookup_hint;  // The options of a LOOKUP hint that names the right table.
   std::optional<int64_t> left_ttl_ms;              // The STATE_TTL hint.
   std::optional<int64_t> right_ttl_ms;
+  bool operator==(const JoinOp&) const = default;
 };
 
 // Each input row beside each row that a table function, such as UNNEST, gives for it.
@@ -69,6 +90,7 @@ struct LateralOp {
   Schema produced;               // The columns that it adds, the ordinality last.
   bool with_ordinality = false;  // An INT that counts from 1.
   bool outer = false;            // LEFT JOIN ... ON TRUE.
+  bool operator==(const LateralOp&) const = default;
 };
 
 // A call of an aggregate or, in an OverOp, also of ROW_NUMBER, RANK, DENSE_RANK, LAG and their kin.
@@ -77,16 +99,19 @@ struct AggregateCall {
   std::vector<ExprPtr> args;   // In a built node, each is a column.
   ExprPtr filter;              // Or nullptr. In a built node, a column.
   std::string name;            // Of the result. May be empty.
+  bool operator==(const AggregateCall&) const = default;
 };
 
 // Each row once for each projection, for grouping sets.
 struct ExpandOp {
   std::vector<std::vector<ExprPtr>> projections;
+  bool operator==(const ExpandOp&) const = default;
 };
 
 // Each row as many times as a column says, for INTERSECT ALL and EXCEPT ALL.
 struct ReplicateOp {
   int count = 0;
+  bool operator==(const ReplicateOp&) const = default;
 };
 
 // Gives the keys, then the calls.
@@ -94,18 +119,21 @@ struct AggregateOp {
   std::vector<int> keys;
   std::vector<AggregateCall> calls;
   std::optional<int64_t> ttl_ms;
+  bool operator==(const AggregateOp&) const = default;
 };
 
 struct FrameBound {
   enum class Kind : uint8_t { kUnboundedPreceding, kPreceding, kCurrentRow, kFollowing, kUnboundedFollowing };
   Kind kind = Kind::kCurrentRow;
   ExprPtr offset;  // For kPreceding and kFollowing, a literal: a number or an interval.
+  bool operator==(const FrameBound&) const = default;
 };
 
 struct Frame {
   bool rows = false;  // ROWS, or else RANGE.
   FrameBound lower{FrameBound::Kind::kUnboundedPreceding, nullptr};
   FrameBound upper;
+  bool operator==(const Frame&) const = default;
 };
 
 // Gives the input, then the calls.
@@ -114,6 +142,8 @@ struct OverOp {
   std::vector<SortColumn> order;
   Frame frame;
   std::vector<AggregateCall> calls;
+  TimeRole timing = TimeRole::kNone;  // The optimizer's: the time that orders the rows, if one does.
+  bool operator==(const OverOp&) const = default;
 };
 
 struct WindowShape {
@@ -128,8 +158,9 @@ struct WindowShape {
 // A window table function. Gives the input, then window_start, window_end and window_time.
 struct WindowOp {
   WindowShape shape;
-  int time = 0;
+  int time = 0;                // The optimizer makes it -1 for processing time.
   std::vector<int> partition;  // Of a session.
+  bool operator==(const WindowOp&) const = default;
 };
 
 // ORDER BY, LIMIT and OFFSET, or any of them.
@@ -137,31 +168,107 @@ struct SortOp {
   std::vector<SortColumn> order;
   int64_t offset = 0;
   std::optional<int64_t> limit;
+  TimeRole timing = TimeRole::kNone;  // As in OverOp.
+  bool operator==(const SortOp&) const = default;
 };
 
 // UNION ALL.
-struct UnionOp {};
+struct UnionOp {
+  bool operator==(const UnionOp&) const = default;
+};
 
 struct MatchOp {
   std::vector<int> partition;
   std::vector<SortColumn> order;
   std::shared_ptr<const proto::MatchRecognize> spec;  // Over the input's columns. The planner sets how it tells time.
+  TimeRole timing = TimeRole::kNone;                  // As in OverOp.
+  bool operator==(const MatchOp&) const = default;
 };
 
-// What a column could serve as. Whether a join or an aggregate really keeps it so is known only once it is planned, so
-// the planner refuses what needs a time attribute and lacks one, and the binder need not.
-enum class TimeRole : uint8_t { kNone, kEventTime, kProcessingTime };
+// The optimizer makes the operators from here on.
+
+// Gives each upsert or repeated change of a table the retraction of the row that its key had.
+struct NormalizeOp {
+  std::vector<int> keys;
+  bool operator==(const NormalizeOp&) const = default;
+};
+
+// The columns that hold each row's window.
+struct WindowColumns {
+  int start = 0;
+  int end = 0;
+  bool local_time = false;  // The windows were cut from a TIMESTAMP_LTZ.
+  bool operator==(const WindowColumns&) const = default;
+};
+
+// Gives the keys, the calls, then window_start, window_end and window_time.
+struct WindowAggregateOp {
+  std::vector<int> keys;
+  std::vector<AggregateCall> calls;
+  // It cuts the windows itself, unless the rows have them attached.
+  WindowShape shape;
+  int time = -1;  // -1 for processing time.
+  std::optional<WindowColumns> attached;
+  bool operator==(const WindowAggregateOp&) const = default;
+};
+
+// The rows of each partition whose rank is from `first` to `last`. Gives the input, then the rank if `ranked`.
+struct TopNOp {
+  enum class Method : uint8_t { kGeneral, kWindow, kFirstRow, kLastRow };
+
+  std::vector<int> partition;
+  std::vector<SortColumn> order;  // Empty for the first or last row in processing time.
+  AggregateId function = AggregateId::kRowNumber;
+  int64_t first = 1;
+  int64_t last = 1;
+  bool ranked = true;
+  Method method = Method::kGeneral;
+  std::optional<WindowColumns> window;  // For kWindow. They are not in `partition`.
+  bool operator==(const TopNOp&) const = default;
+};
+
+// A join whose keys and method are known. Positions are in the joined row: the left, the right, then a mark.
+struct KeyedJoinOp {
+  enum class Method : uint8_t { kRegular, kInterval, kWindow, kTemporal, kLookup };
+  struct Pair {
+    int left = 0;
+    int right = 0;
+    bool null_safe = false;
+    bool operator==(const Pair&) const = default;
+  };
+
+  JoinOp join;  // Its condition is what the other fields do not say. It has no `not_in` or `as_of`.
+  Method method = Method::kRegular;
+  std::vector<Pair> keys;
+  std::vector<Pair> values;   // Of a null-aware IN or NOT IN.
+  std::optional<Pair> times;  // Event times, or the ends of windows. Absent in processing time.
+  bool local_time = false;
+  int64_t lower_ms = 0;  // An interval's bounds on the left time minus the right time.
+  int64_t upper_ms = 0;
+  bool keep_left = false;  // A regular join, of which only the other side's rows expire.
+  bool keep_right = false;
+  std::vector<int> output;
+  bool operator==(const KeyedJoinOp&) const = default;
+};
+
+// The clause that makes a result change rows which it has already given.
+struct UpdateCause {
+  Position at;
+  std::string_view clause;  // A constant.
+};
 
 struct Rel {
-  using Op = std::variant<ScanOp, ValuesOp, FilterOp, ProjectOp, JoinOp, LateralOp, AggregateOp, OverOp, WindowOp,
-                          SortOp, UnionOp, MatchOp, ExpandOp, ReplicateOp>;
+  using Op =
+      std::variant<ScanOp, ValuesOp, FilterOp, ProjectOp, JoinOp, LateralOp, AggregateOp, OverOp, WindowOp, SortOp,
+                   UnionOp, MatchOp, ExpandOp, ReplicateOp, NormalizeOp, WindowAggregateOp, TopNOp, KeyedJoinOp>;
 
   Op op;
   std::vector<RelPtr> inputs;
   Schema schema;                // Names need not be unique. Only those of a query's root matter.
   std::vector<TimeRole> times;  // For each column. A projection of PROCTIME() is kProcessingTime.
   Position at;
-  int depth = 1;  // The longest path to a leaf.
+  std::optional<UpdateCause> updates;  // Known once the optimizer has chosen the methods.
+  int depth = 1;                       // The longest path to a leaf.
 
   int width() const { return static_cast<int>(schema.size()); }
   ExprPtr Ref(int column) const { return ColumnRef(column, schema[column].type); }
