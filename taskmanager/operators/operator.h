@@ -52,6 +52,8 @@ class Operator {
   // How far the output's watermark stays behind the input's.
   virtual int64_t watermark_delay() const { return 0; }
   virtual void OnProcessingTime(int64_t /*wall_millis*/) {}
+  // A hint that the port has ended for good. It comes again after a restore, and not when a job is stopped.
+  virtual void OnInputEnd(int /*port*/) {}
   // Every input has ended. Its effect is seen exactly once, also across failures, and the state is dropped after it.
   virtual void Finish() {}
 };
