@@ -44,6 +44,10 @@ struct StatementOutcome {
   std::optional<Rows> rows;
   std::shared_ptr<proto::JobGraph> job;  // A query's job has a result node.
   std::optional<JobCommand> command;
+  // ADD PLUGIN, or CREATE FUNCTION ... USING: the file for the JobManager to store, load and ship. Or "".
+  std::string plugin_path;
+  // The job that the `rows` of an EXPLAIN describe, which is not to be run.
+  std::shared_ptr<proto::JobGraph> explained;
 };
 
 class Catalog;
@@ -56,7 +60,7 @@ class Session {
   explicit Session(std::shared_ptr<Catalog> catalog);
   ~Session();
 
-  // As SET does. Returns a notice, or "".
+  // As SET does, and RESET then returns to this value. Returns a notice, or "".
   std::string Set(const std::string& key, const std::string& value);
   const std::map<std::string, std::string>& settings() const;
 
