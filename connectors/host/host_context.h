@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
 namespace millrace {
+
+class JobFiles;
 
 // Which running piece of which job.
 struct SubtaskInfo {
@@ -29,6 +32,13 @@ class HostContext {
   // The same for a gauge, and for a histogram's sample.
   virtual void SetGauge(std::string_view /*name*/, double /*value*/) {}
   virtual void Observe(std::string_view /*name*/, double /*value*/) {}
+
+  // A line of text in the job's status, such as where a source listens. It replaces this subtask's last of that name.
+  virtual void SetNote(std::string_view /*name*/, std::string_view /*text*/) {}
+  // Whether the task has been told to stop, so that a sink or a lookup should give up waiting. From any thread.
+  virtual bool cancelled() const { return false; }
+  // Where push sources keep their journals. It may outlive the task. With nullptr they are kept in memory alone.
+  virtual std::shared_ptr<JobFiles> job_files() { return nullptr; }
 
   // Whether the job has a dead-letter table, which takes malformed records so that they do not fail the job.
   virtual bool keeps_dead_letters() const { return false; }

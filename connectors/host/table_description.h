@@ -11,6 +11,10 @@ namespace millrace {
 
 enum class TableRole { kScan, kLookup, kSink };
 
+enum class Guarantee { kAtMostOnce, kAtLeastOnce, kExactlyOnce };
+// Such as "exactly once".
+std::string_view NameOf(Guarantee guarantee);
+
 // What the binder and the planner need to know of a table in one role.
 struct TableDescription {
   std::string connector;
@@ -26,11 +30,15 @@ struct TableDescription {
   int parallelism = 0;
   int max_parallelism = 0;
 
+  Guarantee guarantee = Guarantee::kExactlyOnce;
+
   bool bounded = true;
   // Whether Scan.filters and Scan.limit can make it read less. Every source takes a projection.
   bool takes_filters = false;
   bool takes_limit = false;
   bool can_be_looked_up = false;
+  // Lookup: the columns that the join must have equalities on.
+  std::vector<std::string> required_keys;
 
   bool supports_overwrite = false;
   bool supports_partitions = false;
@@ -41,6 +49,9 @@ struct TableDescription {
 // Checks the table's options and columns for the role, and throws Error(kUser) with all of the problems at once.
 // Call it when a statement uses the table and not at CREATE TABLE, since a LIKE template may be partial.
 TableDescription DescribeTable(const proto::Table& table, TableRole role);
+
+// Once for each table when a job is submitted: lets the connector check the outside system. Throws.
+void VerifyTable(const proto::Table& table, TableRole role);
 
 // The options as they may be shown: secrets, and passwords inside URLs, are "******". Accepts any options.
 std::map<std::string, std::string> RedactOptions(const std::map<std::string, std::string>& options);

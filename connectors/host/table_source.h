@@ -23,6 +23,8 @@ class SplitReader {
   virtual Progress Read(Batch& batch) = 0;
   // Where to resume so as to get exactly the rows that Read has not given yet.
   virtual std::string Position() const = 0;
+  // A checkpoint that holds this Position has completed.
+  virtual void Commit(const std::string& /*position*/) {}
 };
 
 // One scan of a table, as the engine sees it: connector and format together. For one thread.
@@ -35,11 +37,18 @@ class TableSource {
   virtual int64_t discovery_interval_ms() const = 0;
   // Whether a split may go on for ever, so that a subtask must read all of its splits side by side.
   virtual bool has_endless_splits() const = 0;
+  // Whether its splits hold listeners open across restarts, so that each should return to the worker that had it.
+  virtual bool listens() const { return false; }
   // On a TaskManager. An empty position is the split's start. The reader does not outlive the source.
   virtual std::unique_ptr<SplitReader> Open(const proto::Split& split, const std::string& position) = 0;
 };
 
 // `context` outlives the source.
 std::unique_ptr<TableSource> MakeTableSource(const proto::Scan& scan, HostContext& context);
+
+// On a TaskManager: closes the job's listeners, but for those that `keep` wants. Call it when the job has ended, and
+// when an attempt is deployed, on every worker that ran an earlier one.
+void CloseListeners(const std::string& job_id,
+                    const std::function<bool(int node, const std::string& split_id)>& keep = {});
 
 }  // namespace millrace
