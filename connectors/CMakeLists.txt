@@ -1,1 +1,1 @@
-millrace_library(millrace_connectors millrace_common ZLIB::ZLIB PkgConfig::zstd ${CMAKE_DL_LIBS})
+millrace_library(millrace_connectors millrace_common ZLIB::ZLIB PkgConfig::libzstd ${CMAKE_DL_LIBS})
