@@ -51,6 +51,10 @@ def settings(values: Settings) -> list[str]:
     return [f"SET '{key}' = '{value}'" for key, value in values.items()]
 
 
+def script_text(statements: list[str]) -> str:
+    return "".join(f"{statement};\n" for statement in statements)
+
+
 @dataclass(frozen=True)
 class Timing:
     seconds: float
@@ -153,7 +157,7 @@ class MillraceEngine:
 
     def timing(self, script: list[str], timeout: float) -> Timing:
         with scratch() as folder, open(folder / "stderr", "w+", encoding="utf-8", errors="replace") as stderr:
-            (folder / "script.sql").write_text("".join(f"{statement};\n" for statement in script), encoding="utf-8")
+            (folder / "script.sql").write_text(script_text(script), encoding="utf-8")
             start = time.perf_counter()
             process = subprocess.Popen([self._binary, "sql", *self._arguments, "-f", "script.sql"], cwd=folder,
                                        stderr=stderr, env={**os.environ, "TZ": "UTC"}, stdin=subprocess.DEVNULL,

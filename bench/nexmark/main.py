@@ -17,7 +17,7 @@ from statistics import geometric_mean
 from bench.harness.engines import CACHE, FLINK_VERSION, EngineFault, Row, SqlError
 from bench.harness.timing import (BATCH_MODE, BLACKHOLE, MINI_BATCH, PARALLELISM, Columns, Engine, FlinkEngine,
                                   MillraceEngine, Settings, Timing, brief, checkpoints, columns_of, create_sink,
-                                  digest, draft_of, jvm_options, positive, scratch, settings)
+                                  digest, draft_of, jvm_options, positive, scratch, script_text, settings)
 
 HERE = Path(__file__).resolve().parent
 # Inputs and answers are kept here. Change the last part whenever generate.cc comes to write other events.
@@ -157,14 +157,26 @@ def verify(options: argparse.Namespace, source: Input, cleanup: ExitStack) -> bo
     return passed > 0 and failed == 0
 
 
+def timed_script(engine: Engine, query: str, source: Input, columns: Columns, folder: Path) -> list[str]:
+    return settings(checkpoints(engine, folder)) + preamble(query, source) + insert(query, columns, folder)
+
+
+def print_script(options: argparse.Namespace, source: Input, _: ExitStack) -> bool:
+    millrace = MillraceEngine(options.millrace)
+    for query in options.queries:
+        script = timed_script(millrace, query, source, probe_columns(millrace, query, source), options.folder.resolve())
+        print(script_text(script), end="")
+    return True
+
+
 def measure(engine: Engine, query: str, source: Input, runs: int) -> Timing:
     """The fastest of `runs` runs of each of the engine's variants."""
     columns = probe_columns(engine, query, source)
 
     def once(source: Input, tuning: Settings) -> Timing:
         with scratch() as folder:
-            script = settings(checkpoints(engine, folder) | tuning) + preamble(query, source)
-            return engine.timing(script + insert(query, columns, folder), source.timeout)
+            script = timed_script(engine, query, source, columns, folder)
+            return engine.timing(settings(tuning) + script, source.timeout)
 
     timings = []
     tunings = {name: tuning for name, tuning, queries in FLINK_VARIANTS if query in queries}
@@ -242,8 +254,12 @@ def parse_options() -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", required=True)
     verifying = commands.add_parser("verify", help="compare Millrace's results with Flink's")
     benching = commands.add_parser("bench", help="time the engines")
-    for command, events in ((verifying, 100_000), (benching, 5_000_000)):
+    printing = commands.add_parser("script", help="print the script that bench gives Millrace, for a profiler")
+    printing.add_argument("queries", nargs=1, metavar="qN")
+    printing.add_argument("folder", type=Path, help="for the script's checkpoints and files")
+    for command in (verifying, benching):
         command.add_argument("queries", nargs="*", metavar="qN", help="q0 to q22; by default all")
+    for command, events in ((verifying, 100_000), (benching, 5_000_000), (printing, 5_000_000)):
         command.add_argument("--events", type=positive, default=events, help="default: %(default)s")
         command.add_argument("--seed", type=int, default=1)
         command.add_argument("--format", choices=("json", "csv"), default="json")
@@ -264,7 +280,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    command = verify if options.command == "verify" else bench
+    command = {"verify": verify, "bench": bench, "script": print_script}[options.command]
     with ExitStack() as cleanup:
         passed = command(options, Input(options.format, options.events, options.seed), cleanup)
     return 0 if passed else 1
