@@ -1,0 +1,84 @@
+#pragma once
+
+#include "common/base/copy.h"
+#include "taskmanager/state/list_state.h"
+
+// A run is several encoded rows stored as one: a 4-byte count, then the rows. What a batch adds to a key is one run, so
+// the state layer allocates, tracks and checkpoints one item and not each row. A stored format.
+namespace millrace::joins {
+
+inline constexpr size_t kRunHeader = sizeof(uint32_t);
+
+inline size_t RunSize(const EncodedRows& encoded, RowIndices rows) {
+  size_t size = kRunHeader;
+  for (const RowIndex row : rows) size += encoded[row].size();
+  return size;
+}
+
+// `run` has RunSize bytes.
+inline void WriteRun(const EncodedRows& encoded, RowIndices rows, char* run) {
+  Store(run, static_cast<uint32_t>(rows.size()));
+  run += kRunHeader;
+  for (const RowIndex row : rows) {
+    const std::string_view bytes = encoded[row];
+    CopyBytes(run, bytes.data(), bytes.size());
+    run += bytes.size();
+  }
+}
+
+// Writes the rows as runs of moderate size, each into the bytes that `allocate(size)` gives.
+template <typename Allocate>
+void WriteRuns(const EncodedRows& encoded, RowIndices rows, Allocate&& allocate) {
+  constexpr size_t kFullRun = size_t{32} << 10;
+  while (!rows.empty()) {
+    size_t size = kRunHeader;
+    size_t count = 0;
+    while (count < rows.size() && size < kFullRun) size += encoded[rows[count++]].size();
+    WriteRun(encoded, rows.first(count), allocate(size));
+    rows = rows.subspan(count);
+  }
+}
+
+// Calls `visit(row)` until it gives false, and gives whether it never did.
+template <typename Visit>
+bool VisitRun(const RowCodec& codec, const char* run, Visit&& visit) {
+  const char* row = run + kRunHeader;
+  for (auto count = Load<uint32_t>(run); count > 0; --count, row += codec.SizeOf(row)) {
+    if (!visit(row)) return false;
+  }
+  return true;
+}
+
+// The same for a ListState's entry, which may be nullptr.
+template <typename Visit>
+bool VisitRuns(const RowCodec& codec, const Entry* entry, Visit&& visit) {
+  if (entry == nullptr) return true;
+  for (const StoredRow* run : ListState::Rows(entry)) {
+    if (!VisitRun(codec, run->data(), visit)) return false;
+  }
+  return true;
+}
+
+// For a loop over `entries` that is now at `index`.
+inline void PrefetchRuns(std::span<Entry* const> entries, size_t index) {
+  constexpr size_t kAhead = 8;
+  if (index + kAhead >= entries.size() || entries[index + kAhead] == nullptr) return;
+  const auto runs = ListState::Rows(entries[index + kAhead]);
+  if (!runs.empty()) __builtin_prefetch(runs[0]);
+}
+
+// Files the rows of batches under their keys.
+class RunFiler {
+ public:
+  // One entry for each of `rows`, which are in ascending order. It holds until the next call.
+  const std::vector<Entry*>& FindOrInsert(KeyedState& state, const Keys& keys, RowIndices rows);
+  void Append(ListState& state, const Keys& keys, const EncodedRows& encoded, RowIndices rows);
+
+ private:
+  std::vector<Key> keys_;
+  std::vector<Entry*> entries_;
+  std::vector<RowIndex> group_rows_;
+  EntryGroups groups_;
+};
+
+}  // namespace millrace::joins
