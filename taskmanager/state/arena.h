@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <memory>
@@ -30,10 +31,13 @@ class Block {
   std::unique_ptr<char, Release> bytes_{nullptr, Release{0}};
 };
 
+// Counts the bytes that its arenas hold, for as long as anything keeps them alive.
+using MemoryMeter = std::shared_ptr<std::atomic<int64_t>>;
+
 // The memory of one state, given back whole when the state is dropped. For one thread.
 class Arena {
  public:
-  Arena();
+  explicit Arena(MemoryMeter meter = nullptr);
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
   ~Arena();
@@ -88,7 +92,7 @@ class Arena {
 
   char* AllocateLarge(size_t size);
   void AddBlock(size_t size);
-  void Free(std::vector<Chunk>& chunks);
+  void Free(const std::vector<Chunk>& chunks);
 
   char* next_ = nullptr;
   char* end_ = nullptr;

@@ -69,6 +69,7 @@ class StoredRow {
 
  private:
   friend class KeyedState;
+  friend class StateKeeper;
 
   uint32_t epoch_;  // How many snapshots came before it.
   uint32_t written_second_;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 
+#include "common/base/copy.h"
 #include "taskmanager/state/arena.h"
 #include "taskmanager/state/entry.h"
 
@@ -90,11 +92,14 @@ class KeyedState {
     row->written_second_ = now_second_;
     row->size_ = static_cast<uint32_t>(size);
     row->key_size_ = static_cast<uint32_t>(key.size());
-    if (!key.empty()) std::memcpy(BytesOf(row) + size, key.data(), key.size());
+    if (!key.empty()) CopyBytes(BytesOf(row) + size, key.data(), key.size());
     return row;
   }
   StoredRow* CopyRow(const StoredRow& row);
   void RetireRow(const StoredRow* row) { arena_->Retire(row, row->footprint()); }
+  // For a change that does not restart the key's time to live.
+  void TouchQuietly(Entry* entry) { NoteChange(entry); }
+  uint32_t now_second() const { return now_second_; }
   static char* BytesOf(const StoredRow* row) { return const_cast<char*>(row->data()); }
   // Whether a snapshot may be reading it.
   bool IsFrozen(const StoredRow* row) const { return row->epoch_ != epoch_; }
@@ -114,26 +119,36 @@ class KeyedState {
   virtual void ReleaseRows(Entry* /*entry*/) {}
   virtual void ExpireRows(Entry* /*entry*/, uint32_t /*written_before_second*/) {}
 
-  struct Slot {
-    uint32_t tag;    // The low half of the hash, whose top bits give the slot's home.
-    uint32_t index;  // In entries_; 0 in an empty slot.
+  struct [[gnu::packed]] Slot {
+    Entry* entry;  // nullptr in an empty slot.
+    uint32_t tag;  // The low half of the hash, whose top bits give the slot's home.
   };
 
   template <bool Insert, typename KeyList>
   void LookUp(const KeyList& keys, Entry** entries);
+  template <bool Insert>
+  Entry* LookUpInMemory(Key key);
   template <typename KeyList>
-  void Prefetch(const KeyList& keys, size_t begin, size_t end) const;
+  void LoadSpilled(const KeyList& keys);
+  Slot* slots() const { return reinterpret_cast<Slot*>(slots_.data()); }
+  uint32_t HomeOf(uint64_t hash) const { return static_cast<uint32_t>(hash) >> slot_shift_; }
   Slot* Probe(Key key) const;
+  Entry* FindResident(Key key) const;
+  Entry* AddResident(Key key);
   Entry* Vet(Entry* entry, bool insert);
+  size_t FootprintOf(size_t key_size) const {
+    return body_size_ + sizeof(Entry) + inline_words_ * size_t{8} + key_size;
+  }
   Entry* NewEntry(Key key);
   void Link(Entry* entry, Slot* slot);
   void Unlink(Entry* entry);
   void Release(Entry* entry);
   void Reset(Entry* entry);
   void SetSize(Entry* entry, size_t size);
+  void RetireValue(Entry* entry);
   void ResizeSlots(size_t count);
+  void StartAfresh(const MemoryMeter& meter);
   void NoteChange(Entry* entry);
-  void ReadClock();
   bool HasExpired(const Entry* entry) const {
     return options_.ttl_ms != 0 && now_millis_ - entry->written_millis() >= options_.ttl_ms;
   }
@@ -141,11 +156,13 @@ class KeyedState {
 
   StateOptions options_;
   size_t body_size_;
+  uint8_t inline_words_;
   std::unique_ptr<Arena> arena_;
   Block slots_;
   uint32_t slot_mask_ = 0;
   int slot_shift_ = 0;
   size_t count_ = 0;
+  size_t count_limit_ = 0;
   std::vector<Entry*> entries_;  // With gaps, which free_indices_ lists.
   std::vector<uint32_t> free_indices_;
   std::vector<uint64_t> changed_;  // A bit for each of entries_.
@@ -154,7 +171,9 @@ class KeyedState {
   uint32_t now_second_ = 0;
   int64_t now_millis_ = 0;
   uint8_t tick_ = 0;
+  bool in_call_ = false;
   bool has_spilled_ = false;
+  int scans_ = 0;  // In progress.
   StateKeeper* keeper_ = nullptr;
 };
 
@@ -171,11 +190,20 @@ class RowState final : public KeyedState {
 
   // Or nullptr.
   static const StoredRow* Get(const Entry* entry) { return BodyOf<const StoredRow*>(entry); }
-  const StoredRow* Set(Entry* entry, std::string_view row);
+  const StoredRow* Set(Entry* entry, std::string_view row) {
+    Touch(entry);
+    Rewrite(entry);
+    const StoredRow* stored = NewRow({}, row.size());
+    CopyBytes(BytesOf(stored), row.data(), row.size());
+    AdoptRow(entry, stored);
+    return stored;
+  }
 
  private:
   void ListRows(const Entry* entry, std::vector<const StoredRow*>& rows) const override;
-  void AdoptRow(Entry* entry, const StoredRow* row) override;
+  void AdoptRow(Entry* entry, const StoredRow* row) override {
+    if (const StoredRow* old = std::exchange(BodyOf<const StoredRow*>(entry), row)) RetireRow(old);
+  }
   void ReleaseRows(Entry* entry) override;
 };
 

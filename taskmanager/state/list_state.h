@@ -24,7 +24,7 @@ class ListState final : public KeyedState {
     return BytesOf(row);
   }
   const StoredRow* Append(Entry* entry, std::string_view row) {
-    std::memcpy(Append(entry, row.size()), row.data(), row.size());
+    CopyBytes(Append(entry, row.size()), row.data(), row.size());
     return Rows(entry).back();
   }
   // The row's bytes, to be changed during this call. They may have moved.
@@ -55,6 +55,7 @@ class ListState final : public KeyedState {
   }
   void Grow(Body& body);
   void PopFront(Body& body, size_t count);
+  bool RemoveRows(Entry* entry, const std::function<bool(const StoredRow&)>& condition);
 
   void ListRows(const Entry* entry, std::vector<const StoredRow*>& rows) const override;
   void ListChanges(const Entry* entry, RowChanges& changes) const override;

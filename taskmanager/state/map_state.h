@@ -49,6 +49,7 @@ class MapState final : public KeyedState {
 
   static RowTree& TreeOf(const Entry* entry) { return BodyOf<Body>(entry).tree; }
   const StoredRow* PutRow(Entry* entry, const StoredRow* row);
+  const StoredRow* RemoveRow(Entry* entry, std::string_view key);
   void Record(Entry* entry, Step step, const StoredRow* row);
 
   void ListRows(const Entry* entry, std::vector<const StoredRow*>& rows) const override;

@@ -2,10 +2,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "common/base/clock.h"
 #include "common/rows/keys.h"
 
 // The state layer as the task loop sees it. Operators see only StateSpace and its primitives.
@@ -17,7 +19,8 @@ class StateSpace;
 class StateBackend {
  public:
   // `folder` is a cache: it is created when first needed, and its old content is discarded.
-  StateBackend(std::string folder, size_t memory_budget);
+  // `clock` gives the wall-clock time by which keys expire.
+  StateBackend(std::string folder, size_t memory_budget, std::function<int64_t()> clock = WallMillis);
   ~StateBackend();
 
   size_t memory_bytes() const;
@@ -57,7 +60,7 @@ class OperatorState {
   // What changed since the last snapshot; or everything, if asked or if the chain of files has grown wasteful.
   // The first one after Restore holds the changes since then.
   std::unique_ptr<StateSnapshot> Snapshot(bool full);
-  // After each call of the operator, so it is quick when there is nothing to do: expires keys, and moves cold ones out.
+  // After each call of the operator, and now and then while it is idle. Expires keys, and moves cold ones out.
   void Maintain(int64_t wall_millis);
   // In memory and spilled.
   size_t size_bytes() const;

@@ -98,7 +98,9 @@ class StateSpace {
 
   SliceSet& AddSet(std::string name, const StateOptions& options, SliceSet::Factory make);
   void FinishRestore();
+  void EndCall();
   void Evict();
+  std::vector<StateKeeper*> Keepers() const;
 
   Context& context_;
   std::vector<std::unique_ptr<SliceSet>> sets_;

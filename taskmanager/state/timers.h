@@ -34,10 +34,13 @@ class Timers {
     int key_group;
   };
   void PushHead(Head head);
+  void PopHead();
+  void DropOutdatedHeads();
   void FindHeads();
 
   MapState& buckets_;
   std::vector<Head> heads_;  // A heap, with the time of each bucket's first timer, and some outdated ones.
+  size_t heads_after_cleaning_ = 0;
 };
 
 }  // namespace millrace
