@@ -22,11 +22,16 @@ class Evaluator {
  public:
   // `context` must outlive it.
   Evaluator(const std::vector<ExprPtr>& exprs, const EvalContext& context);
+  // Keeps only the rows for which `condition`, if not nullptr, is TRUE. `exprs` are computed for those alone, and share
+  // subexpressions with it.
+  Evaluator(const ExprPtr& condition, const std::vector<ExprPtr>& exprs, const EvalContext& context);
   Evaluator(Evaluator&&) noexcept;
   ~Evaluator();
 
   // One column for each expression. Input columns that no expression reads may be nullptr.
   std::vector<ColumnPtr> Evaluate(const Batch& batch);
+  // The same columns, with the number of rows that were kept, and their changes.
+  Batch Apply(const Batch& batch);
 
  private:
   class Program;
