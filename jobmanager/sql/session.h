@@ -63,6 +63,9 @@ class Session {
   // As SET does, and RESET then returns to this value. Returns a notice, or "".
   std::string Set(const std::string& key, const std::string& value);
   const std::map<std::string, std::string>& settings() const;
+  std::string time_zone() const;
+  // A plugin that the JobManager has loaded, by the SHA-256 of its file. Later statements can use what it offers.
+  void AddPlugin(const std::string& sha256);
 
   // Throws Error(kUser), with the line and column, for a statement that it refuses.
   // `free_slots` is the parallelism that EXPLAIN shows where none is set.
