@@ -61,13 +61,17 @@ class Unnest final : public Operator {
     const ColumnPtr& elements = counted ? lists.child(0).children()[0] : lists.children()[0];
     const int64_t* counts = counted ? lists.child(0).child(1).values<int64_t>() : nullptr;
     const Batch left = plan_.kept(kLeft).Of(batch);
-    matcher_.Begin(kLeft, left, {elements->layout() == Layout::kStruct ? elements->children() : std::vector{elements}});
+    const bool has_fields = elements->layout() == Layout::kStruct;
+    matcher_.Begin(kLeft, left, {has_fields ? elements->children() : std::vector{elements}});
     matcher_.JoinFinally([&](RowIndex row, auto&& offer) {
       if (lists.IsNull(row)) return;
       const ListRef list = lists.values<ListRef>()[row];
       int32_t position = 0;
       for (RowIndex element = list.offset; element < list.offset + list.size; ++element) {
-        for (int64_t copies = counted ? counts[element] : 1; copies > 0; --copies) offer({element, ++position});
+        for (int64_t copies = counted ? counts[element] : 1; copies > 0; --copies) {
+          ++position;
+          if (!has_fields || !elements->IsNull(element)) offer({element, position});  // Flink skips a NULL ROW.
+        }
       }
     });
     matcher_.End();
