@@ -292,9 +292,8 @@ AggregateFunction SingleValueFunction(const Type& type) {
 }
 
 bool CanPreAggregate(const AggregateFunction& function, bool input_updates) {
-  if (function.distinct || function.id == kMin || function.id == kMax)
-    return !input_updates && function.id < kFirstValue;
-  return function.id < kFirstValue;
+  // Whether a retraction counts depends on the state of its group, which a local phase does not know.
+  return !input_updates && function.id < kFirstValue;
 }
 
 Schema PartialSchema(Schema input) {

@@ -47,6 +47,8 @@ template <typename State>
 class Slices {
  public:
   explicit Slices(SliceSet& set) : set_(&set) {}
+  // For an operator that chooses the primitive at run time.
+  Slices<KeyedState> AsKeyedState() const { return Slices<KeyedState>(*set_); }
 
   // Makes the slice if it is not there. The reference holds until the slice is dropped.
   State& At(int64_t time) const { return static_cast<State&>(set_->SliceAt(time)); }

@@ -1,0 +1,230 @@
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+
+#include "taskmanager/operators/aggregates/grouping.h"
+
+namespace millrace::aggregates {
+namespace {
+
+using Kind = WindowPlan::Kind;
+
+// The end of the first window that has not been emitted. Windows that overlap need it after a restore, since the slices
+// of an emitted one are still there. It is kept for each key group, so it holds at any parallelism.
+class Progress {
+ public:
+  explicit Progress(OperatorContext& context)
+      : state_(context.state().Declare<ValueState>("progress", {.value_size = sizeof(int64_t)})),
+        key_groups_(KeyGroupsOf(context)) {}
+
+  // Gives the lowest.
+  int64_t Restore() {
+    int64_t lowest = kEndOfTime;
+    for (int group = key_groups_.begin; group < key_groups_.end; ++group) {
+      const char name = static_cast<char>(group);
+      const Entry* entry = state_.Find(KeyInGroup(group, {&name, 1}));
+      restored_[group] = entry == nullptr ? kNoWatermark : Load<int64_t>(entry->data());
+      lowest = std::min(lowest, restored_[group]);
+    }
+    return saved_ = lowest;
+  }
+  bool WasEmitted(int64_t end, uint64_t hash) const { return end < restored_[KeyGroupOf(hash)]; }
+
+  void Save(int64_t end) {
+    if (std::exchange(saved_, end) == end) return;
+    for (int group = key_groups_.begin; group < key_groups_.end; ++group) {
+      const char name = static_cast<char>(group);
+      Store(state_.Edit(state_.FindOrInsert(KeyInGroup(group, {&name, 1}))), std::max(end, restored_[group]));
+    }
+  }
+
+ private:
+  ValueState& state_;
+  KeyGroupRange key_groups_;
+  std::array<int64_t, kKeyGroups> restored_{};
+  int64_t saved_ = kNoWatermark;
+};
+
+// TUMBLE, HOP, CUMULATE and attached windows. A row is added to one slice, however many windows hold it.
+class WindowAggregate final : public Operator {
+ public:
+  WindowAggregate(const AggregatePlan& plan, OperatorContext& context)
+      : context_(context),
+        window_(*plan.window),
+        clock_(window_, context),
+        grouping_(plan, context,
+                  window_.kind == Kind::kAttached ? std::vector{window_.start_column} : std::vector<int>()),
+        key_count_(plan.keys.size()),
+        slices_(grouping_.aggregator().DeclareSlices(context.state(), "slices")),
+        merged_(grouping_.aggregator().DeclareSlices(context.state(), "merged")),
+        progress_(context) {}
+
+  void Process(int /*port*/, const Batch& batch) override {
+    Start();
+    clock_.ReadSlices(batch, slice_of_row_);
+    grouping_.Load(batch);
+    const int64_t first = slice_of_row_[0];
+    if (first >= next_end_ && first != WindowClock::kNoTime && !window_.overlaps() &&
+        std::ranges::count(slice_of_row_, first) == static_cast<ptrdiff_t>(batch.rows)) {
+      grouping_.ApplyAll(slices_.At(first));
+    } else {
+      ApplyBySlice(batch);
+    }
+    AskToWake();
+  }
+
+  void Flush() override {
+    if (window_.overlaps() && has_started_ && next_end_ != kEndOfTime) progress_.Save(next_end_);
+  }
+
+  void OnWatermark(int64_t watermark) override {
+    if (!window_.in_processing_time() || watermark == kEndOfTime) Close(clock_.ClosedBy(watermark));
+  }
+  void OnProcessingTime(int64_t /*wall_millis*/) override {
+    if (!window_.in_processing_time() || context_.watermark() == kEndOfTime) return;
+    Close(clock_.ClosedBy(clock_.Now() - 1));
+    AskToWake();
+  }
+
+ private:
+  void Start() {
+    if (std::exchange(has_started_, true)) return;
+    if (window_.overlaps()) {
+      next_end_ = progress_.Restore();
+    } else if (!window_.in_processing_time()) {
+      Pass(clock_.ClosedBy(context_.watermark()));
+    }
+  }
+  void Pass(int64_t closed) {
+    if (closed == kNoWatermark) return;
+    next_end_ = closed == kEndOfTime ? closed : std::max(next_end_, window_.EndFrom(closed + 1));
+  }
+
+  void ApplyBySlice(const Batch& batch) {
+    bucket_of_slice_.clear();
+    late_.clear();
+    std::vector<RowIndex>* bucket = nullptr;
+    for (RowIndex row = 0; row < batch.rows; ++row) {
+      if (row == 0 || slice_of_row_[row] != slice_of_row_[row - 1]) bucket = BucketFor(slice_of_row_[row]);
+      if (bucket != nullptr) bucket->push_back(row);
+    }
+    for (const auto& [slice, index] : bucket_of_slice_) {
+      grouping_.ApplyRows(buckets_[index], slices_.At(slice));
+      buckets_[index].clear();
+    }
+    if (!late_.empty()) context_.DropLate(0, batch, late_);
+  }
+
+  // Where the rows of a slice go; nullptr if they are in no window.
+  std::vector<RowIndex>* BucketFor(int64_t slice) {
+    if (slice == WindowClock::kNoTime) return nullptr;
+    // The wall clock can be set back.
+    if (window_.in_processing_time() && window_.EndFrom(slice) < next_end_) slice = next_end_;
+    const int64_t last_end = window_.LastEndFor(slice - 1);
+    if (last_end < slice) return nullptr;
+    if (last_end < next_end_) return &late_;
+    if (window_.kind == Kind::kCumulate) slice = std::max(slice, next_end_);
+    const size_t index = bucket_of_slice_.try_emplace(slice, bucket_of_slice_.size()).first->second;
+    if (index == buckets_.size()) buckets_.emplace_back();
+    return &buckets_[index];
+  }
+
+  int64_t NextWindow() const { return window_.EndFrom(std::max(slices_.FirstFrom(), next_end_)); }
+  void AskToWake() {
+    if (window_.in_processing_time() && !slices_.empty()) context_.WakeAt(clock_.ClosingWatermark(NextWindow()) + 1);
+  }
+
+  void Close(int64_t closed) {
+    if (window_.overlaps()) Start();
+    while (!slices_.empty() && NextWindow() <= closed) {
+      const int64_t end = NextWindow();
+      EmitWindow(end);
+      next_end_ = end + window_.step;
+      while (!slices_.empty() && window_.LastEndFor(slices_.FirstFrom() - 1) <= end) slices_.Drop(slices_.FirstFrom());
+      context_.state().ReleasePointers();
+    }
+    EmitCollected();
+    Pass(closed);
+  }
+
+  // A CUMULATE window's first slice takes in the others, and stands for them from then on.
+  void EmitWindow(int64_t end) {
+    const int64_t first = slices_.FirstFrom();
+    const bool in_place = window_.kind == Kind::kCumulate || slices_.FirstFrom(first + 1) > end;
+    KeyedState& whole = in_place ? slices_.At(first) : merged_.At(0);
+    for (int64_t slice = slices_.FirstFrom(first + in_place); slice <= end; slice = slices_.FirstFrom(slice + 1)) {
+      Merge(slices_.At(slice), whole);
+      if (in_place) slices_.Drop(slice);
+    }
+    whole.Scan([&](std::span<Entry* const> entries) { Collect(entries, end); });
+    if (!in_place) merged_.Drop(0);
+  }
+
+  void Merge(KeyedState& from, KeyedState& into) {
+    from.Scan([&](std::span<Entry* const> entries) {
+      keys_.resize(entries.size());
+      std::ranges::transform(entries, keys_.begin(), &Entry::key);
+      into.FindOrInsert(keys_, entries_);
+      mergers_.resize(entries.size());
+      for (size_t i = 0; i < entries.size(); ++i)
+        mergers_[i] = {{into.Edit(entries_[i]), entries_[i]}, GroupOf(entries[i])};
+      grouping_.aggregator().Merge(mergers_, &into);
+      context_.state().ReleasePointers();
+    });
+  }
+
+  void Collect(std::span<Entry* const> entries, int64_t end) {
+    entries_.clear();
+    for (Entry* entry : entries) {
+      if (window_.overlaps() && progress_.WasEmitted(end, entry->key().hash)) continue;
+      if (Aggregator::RowsIn(entry->data()) > 0) entries_.push_back(entry);
+    }
+    if (entries_.empty()) return;
+    Batch& batch = collected_.emplace_back(grouping_.Read(entries_));
+    columns_.Append(window_.StartOf(end), end, clock_.zone().ToInstant(end - 1), batch.rows);
+    columns_.FinishInto(batch);
+    if (window_.kind == Kind::kAttached) {
+      batch.columns.end()[-3] = batch.columns[key_count_];
+      batch.columns.erase(batch.columns.begin() + static_cast<ptrdiff_t>(key_count_));
+    }
+    collected_rows_ += batch.rows;
+    if (collected_rows_ >= kBatchRows / 4) EmitCollected();
+  }
+
+  // Small windows leave together.
+  void EmitCollected() {
+    if (!collected_.empty()) context_.Emit(Concatenate(collected_));
+    collected_.clear();
+    collected_rows_ = 0;
+  }
+
+  OperatorContext& context_;
+  WindowPlan window_;
+  WindowClock clock_;
+  Grouping grouping_;
+  size_t key_count_;
+  Slices<KeyedState> slices_;
+  Slices<KeyedState> merged_;  // Empty between calls.
+  Progress progress_;
+  bool has_started_ = false;
+  int64_t next_end_ = kNoWatermark;  // Of the first window that is open.
+
+  std::vector<int64_t> slice_of_row_;
+  absl::flat_hash_map<int64_t, size_t> bucket_of_slice_;
+  std::vector<std::vector<RowIndex>> buckets_;
+  std::vector<RowIndex> late_;
+  std::vector<Key> keys_;
+  std::vector<Entry*> entries_;
+  std::vector<Merger> mergers_;
+  WindowColumns columns_;
+  std::vector<Batch> collected_;
+  size_t collected_rows_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> MakeWindowAggregate(const AggregatePlan& plan, OperatorContext& context) {
+  return std::make_unique<WindowAggregate>(plan, context);
+}
+
+}  // namespace millrace::aggregates
