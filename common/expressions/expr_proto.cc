@@ -1,9 +1,43 @@
 #include "common/expressions/expr_proto.h"
 
 #include "common/base/error.h"
+#include <unordered_map>
+
+#include "common/base/error.h"
 #include "common/columns/batch_wire.h"
 
 namespace millrace {
+namespace {
+
+class TermList {
+ public:
+  // Gives the position of the expression's term.
+  int Add(const Expr& expr) {
+    if (const auto known = by_address_.find(&expr); known != by_address_.end()) return known->second;
+    proto::Expr::Term term;
+    *term.mutable_type() = ToProto(expr.type);
+    if (expr.IsColumn()) {
+      term.set_column(expr.column);
+    } else if (expr.IsLiteral()) {
+      EncodeBatch({.rows = 1, .columns = {expr.literal}}, *term.mutable_literal());
+    } else {
+      term.set_function(expr.function);
+      for (const ExprPtr& arg : expr.args) term.add_args(Add(*arg));
+    }
+    const int next = result.terms_size();
+    const int position = by_content_.emplace(term.SerializeAsString(), next).first->second;
+    if (position == next) *result.add_terms() = std::move(term);
+    return by_address_[&expr] = position;
+  }
+
+  proto::Expr result;
+
+ private:
+  std::unordered_map<const Expr*, int> by_address_;
+  std::unordered_map<std::string, int> by_content_;
+};
+
+}  // namespace
 
 proto::Type ToProto(const Type& type) {
   proto::Type result;
@@ -45,24 +79,27 @@ Schema FromProto(const Repeated<proto::Field>& fields) {
 }
 
 proto::Expr ToProto(const Expr& expr) {
-  proto::Expr result;
-  *result.mutable_type() = ToProto(expr.type);
-  if (expr.IsColumn()) {
-    result.set_column(expr.column);
-  } else if (expr.IsLiteral()) {
-    EncodeBatch({.rows = 1, .columns = {expr.literal}}, *result.mutable_literal());
-  } else {
-    result.set_function(expr.function);
-    *result.mutable_args() = ToProto(expr.args);
-  }
-  return result;
+  TermList list;
+  list.Add(expr);
+  return std::move(list.result);
 }
 
 ExprPtr FromProto(const proto::Expr& expr) {
-  const Type type = FromProto(expr.type());
-  if (expr.has_column()) return ColumnRef(expr.column(), type);
-  if (expr.has_function()) return RawCall(expr.function(), type, FromProto(expr.args()));
-  return Literal(type, DecodeBatch(std::make_shared<std::string>(expr.literal())).columns.at(0));
+  Check(!expr.terms().empty(), "an expression has a term");
+  std::vector<ExprPtr> terms;
+  for (const proto::Expr::Term& term : expr.terms()) {
+    const Type type = FromProto(term.type());
+    if (term.has_column()) {
+      terms.push_back(ColumnRef(term.column(), type));
+    } else if (term.has_literal()) {
+      terms.push_back(Literal(type, DecodeBatch(std::make_shared<std::string>(term.literal())).columns.at(0)));
+    } else {
+      std::vector<ExprPtr> args;
+      for (const int position : term.args()) args.push_back(terms.at(position));
+      terms.push_back(RawCall(term.function(), type, std::move(args)));
+    }
+  }
+  return terms.back();
 }
 
 Repeated<proto::Expr> ToProto(const std::vector<ExprPtr>& exprs) {

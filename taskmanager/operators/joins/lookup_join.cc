@@ -51,10 +51,10 @@ void JoinFound(const JoinPlan& plan, Matcher<BatchRows>& matcher, const Batch& b
 
 JoinShape LookupShape(const proto::LookupJoin& join, const OperatorContext& context) {
   std::vector<Type> right;
-  for (const proto::Expr& column : join.right_columns()) right.push_back(FromProto(column.type()));
+  for (const proto::Expr& column : join.right_columns()) right.push_back(FromProto(column)->type);
   if (right.empty()) {
     right = TypesOf(FromProto(join.scan().columns()));
-    for (const proto::Field& field : join.scan().metadata()) right.push_back(FromProto(field.type()));
+    for (const proto::Field& field : join.scan().metadata()) right.push_back(FromProto(field)->type);
   }
   JoinShape shape = ShapeOf(join.spec(), context, std::move(right));
   // The right keys are positions in the scan. The left ones tell apart the rows that are remembered.

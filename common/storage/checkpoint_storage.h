@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace millrace {
+
+// Starts the names of the files in which push sources keep what they have received.
+inline constexpr std::string_view kJournalPrefix = "journal-";
+
+// One flat folder of files: a job's checkpoints, or a savepoint. A file is absent until it is whole and durable.
+// Thread-safe. Failures throw Error(kExternal).
+class CheckpointStorage {
+ public:
+  virtual ~CheckpointStorage() = default;
+
+  // Takes the local file away.
+  virtual void Upload(const std::string& local_path, const std::string& name) = 0;
+  // The local file may share its bytes with the stored one, so it must not be changed.
+  virtual void Download(const std::string& name, const std::string& local_path) = 0;
+  // Small files, which Put replaces atomically.
+  virtual void Put(const std::string& name, const std::string& content) = 0;
+  virtual std::string Get(const std::string& name) = 0;
+  virtual std::vector<std::string> List() = 0;
+  // The file need not exist.
+  virtual void Remove(const std::string& name) = 0;
+  // Removes the folder with all its files.
+  virtual void RemoveAll() = 0;
+};
+
+// Touches nothing yet. Throws Error(kUser) for an unknown scheme.
+std::unique_ptr<CheckpointStorage> OpenCheckpointStorage(const std::string& location);
+
+}  // namespace millrace

@@ -1,0 +1,62 @@
+#include "jobmanager/job/source_coordinator.h"
+
+#include <algorithm>
+
+namespace millrace {
+namespace {
+
+std::vector<proto::NewSplits> Flatten(std::map<int, proto::NewSplits> deal) {
+  std::vector<proto::NewSplits> list;
+  list.reserve(deal.size());
+  for (auto& [subtask, splits] : deal) list.push_back(std::move(splits));
+  return list;
+}
+
+}  // namespace
+
+SourceCoordinator::SourceCoordinator(const proto::SourceNode& source, SubtaskInfo info)
+    : info_(std::move(info)),
+      table_(source.has_scan() ? MakeTableSource(source.scan(), *this) : nullptr),
+      loads_(info_.parallelism, 0) {}
+
+std::vector<proto::NewSplits> SourceCoordinator::FirstSplits(proto::NodeCheckpoint& restored) {
+  // Split ids may depend on the parallelism for which they are listed, so that stays the same for the source's life.
+  if (restored.subtasks().empty()) restored.set_listed_parallelism(info_.parallelism);
+  listed_parallelism_ = restored.listed_parallelism();
+  if (restored.subtasks().empty()) return Discover();
+
+  Deal deal;
+  const bool is_rescaled = restored.subtasks_size() != info_.parallelism;
+  for (int subtask = 0; subtask < restored.subtasks_size(); ++subtask) {
+    auto& splits = *restored.mutable_subtasks(subtask)->mutable_splits();
+    const bool stays = !is_rescaled || (table_ && table_->listens() && subtask < info_.parallelism);
+    for (proto::SplitState& split : splits) Give(std::move(split), stays ? subtask : LightestSubtask(), deal);
+    splits.Clear();
+  }
+  return Flatten(std::move(deal));
+}
+
+std::vector<proto::NewSplits> SourceCoordinator::Discover() {
+  Deal deal;
+  for (proto::Split& split : table_ ? table_->ListSplits(listed_parallelism_) : std::vector<proto::Split>(1)) {
+    if (known_.contains(split.id())) continue;
+    proto::SplitState state;
+    *state.mutable_split() = std::move(split);
+    Give(std::move(state), LightestSubtask(), deal);
+  }
+  return Flatten(std::move(deal));
+}
+
+int SourceCoordinator::LightestSubtask() const {
+  return static_cast<int>(std::ranges::min_element(loads_) - loads_.begin());
+}
+
+void SourceCoordinator::Give(proto::SplitState split, int subtask, Deal& deal) {
+  known_.insert(split.split().id());
+  if (!split.finished()) loads_[subtask] += std::max<int64_t>(split.split().weight(), 1);
+  deal[subtask].set_node(info_.node);
+  deal[subtask].set_subtask(subtask);
+  *deal[subtask].add_splits() = std::move(split);
+}
+
+}  // namespace millrace

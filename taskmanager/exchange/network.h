@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "common/base/error.h"
+#include "taskmanager/exchange/message.h"
+
+namespace millrace {
+namespace proto {
+class Attempt;
+}
+
+// One attempt's messages to one other worker. Thread-safe. Destroying it drops what is unsent.
+class Outbox {
+ public:
+  virtual ~Outbox() = default;
+  // Does not wait; credits bound what can pile up.
+  virtual void Send(uint64_t channel, Message message) = 0;
+};
+
+class Network {
+ public:
+  virtual ~Network() = default;
+  // `on_failure` is called at most once, from another thread, and not after the outbox is destroyed.
+  virtual std::unique_ptr<Outbox> Connect(const std::string& address, const proto::Attempt& attempt,
+                                          std::function<void(const Error&)> on_failure) = 0;
+};
+
+}  // namespace millrace

@@ -1,0 +1,234 @@
+#include "taskmanager/task/source_driver.h"
+
+#include "common/columns/batch_wire.h"
+#include "common/expressions/expr_proto.h"
+
+namespace millrace {
+namespace {
+
+// Bounded splits beyond this many are closed, and opened again at their position when their turn comes.
+constexpr size_t kMostOpenReaders = 128;
+
+// A VALUES clause, as a table of one split.
+class ValuesSource final : public TableSource {
+ public:
+  explicit ValuesSource(const std::string& encoded) : rows_(DecodeBatch(std::make_shared<std::string>(encoded))) {}
+
+  std::vector<proto::Split> ListSplits(int /*parallelism*/) override { return {proto::Split()}; }
+  int64_t discovery_interval_ms() const override { return 0; }
+  bool has_endless_splits() const override { return false; }
+  std::unique_ptr<SplitReader> Open(const proto::Split& /*split*/, const std::string& position) override {
+    return std::make_unique<Reader>(rows_, position.empty() ? 0 : std::stoull(position));
+  }
+
+ private:
+  class Reader final : public SplitReader {
+   public:
+    Reader(const Batch& rows, size_t next) : rows_(rows), next_(next) {}
+    Progress Read(Batch& batch) override {
+      if (next_ == rows_.rows) return Progress::kEnd;
+      batch = Slice(rows_, next_, std::min(kBatchRows, rows_.rows - next_));
+      next_ += batch.rows;
+      return Progress::kRows;
+    }
+    std::string Position() const override { return std::to_string(next_); }
+
+   private:
+    const Batch& rows_;
+    size_t next_;
+  };
+
+  const Batch rows_;
+};
+
+Schema ScanSchema(const proto::Scan& scan) {
+  Schema schema = FromProto(scan.columns());
+  for (Field& field : FromProto(scan.metadata())) schema.push_back(std::move(field));
+  return schema;
+}
+
+}  // namespace
+
+SourceDriver::SourceDriver(const TaskEnvironment& environment, NodeRunner& source)
+    : environment_(environment),
+      source_(source),
+      spec_(source.node().source()),
+      table_(spec_.has_scan() ? MakeTableSource(spec_.scan(), source) : std::make_unique<ValuesSource>(spec_.values())),
+      columns_(ScanSchema(spec_.scan()), nullptr, FromProto(spec_.columns()), source) {
+  if (environment.wrap_source) table_ = environment.wrap_source(std::move(table_), source);
+  if (spec_.has_watermarking()) assigner_.emplace(spec_.watermarking(), spec_.scan().table().name(), source);
+  const SubtaskInfo& info = source.info();
+  for (const proto::NewSplits& splits : environment.deployment.splits()) {
+    if (splits.node() == info.node && splits.subtask() == info.subtask) AddSplits(splits);
+  }
+}
+
+void SourceDriver::AddSplits(const proto::NewSplits& splits) {
+  for (const proto::SplitState& state : splits.splits()) {
+    const SplitClock clock{state.has_watermark() ? state.watermark() : kNoWatermark,
+                           state.has_highest_watermark() ? state.highest_watermark() : kNoWatermark};
+    splits_.push_back({.spec = state.split(), .position = state.position(), .clock = clock, .finished = state.finished()});
+    highest_watermark_ = std::max(highest_watermark_, clock.watermark);
+    if (state.finished()) continue;
+    ++unfinished_;
+    holding_.emplace(clock.watermark, splits_.size() - 1);
+    MakeReady(splits_.size() - 1);
+  }
+}
+
+// With a watermark the split furthest behind is read; else endless splits in turn, and bounded ones in their order.
+void SourceDriver::MakeReady(size_t index) {
+  ready_.emplace(assigner_ ? splits_[index].clock.watermark : table_->has_endless_splits() ? turn_++ : 0, index);
+}
+
+void SourceDriver::OnWake() {
+  for (const size_t index : waiting_) MakeReady(index);
+  waiting_.clear();
+}
+
+SourceDriver::Progress SourceDriver::Step() {
+  if (unfinished_ == 0 && table_->discovery_interval_ms() == 0) {
+    ReportWatermark();
+    return Progress::kEnded;
+  }
+  // A bounded split that is slow to answer is waited for, so that splits are read in the same order every time.
+  const bool must_wait = !waiting_.empty() && !table_->has_endless_splits();
+  const bool too_far_ahead =
+      !ready_.empty() && !spec_.watermarking().alignment_group().empty() && ready_.begin()->first > watermark_limit_;
+  if (ready_.empty() || must_wait || too_far_ahead) {
+    MergeWatermarks();
+    ReportWatermark();
+    return Progress::kNothingReady;
+  }
+  return ReadSplit(ready_.extract(ready_.begin()).value().second);
+}
+
+SourceDriver::Progress SourceDriver::ReadSplit(size_t index) {
+  Split& split = splits_[index];
+  if (!split.reader) OpenReader(index);
+  Batch batch;
+  switch (split.reader->Read(batch)) {
+    case SplitReader::Progress::kRows:
+      if (batch.rows > 0) EmitRows(index, columns_.Apply(batch));
+      source_.Emit({});  // Sends on the dead letters of a batch that had nothing else.
+      MakeReady(index);
+      break;
+    case SplitReader::Progress::kNothingYet:
+      waiting_.push_back(index);
+      if (split.silent_since == kEndOfTime) split.silent_since = WallMillis();
+      if (table_->has_endless_splits()) CatchUp(index);
+      break;
+    case SplitReader::Progress::kEnd:
+      Finish(index);
+      break;
+  }
+  return Progress::kRead;
+}
+
+void SourceDriver::OpenReader(size_t index) {
+  if (open_.size() >= kMostOpenReaders && !table_->has_endless_splits()) {
+    const size_t ahead = std::ranges::max(open_, {}, [&](size_t open) { return splits_[open].clock.watermark; });
+    splits_[ahead].position = splits_[ahead].reader->Position();
+    splits_[ahead].reader.reset();
+    open_.erase(ahead);
+  }
+  splits_[index].reader = table_->Open(splits_[index].spec, splits_[index].position);
+  open_.insert(index);
+}
+
+void SourceDriver::EmitRows(size_t index, const Batch& batch) {
+  if (batch.rows == 0) return;
+  Split& split = splits_[index];
+  split.silent_since = kEndOfTime;
+  split.idle = idle_ = false;
+  if (!assigner_) return source_.Emit(batch);
+  holding_.erase({split.clock.watermark, index});
+  assigner_->Emit(batch, split.clock, holding_.empty() ? kEndOfTime : holding_.begin()->first);
+  holding_.emplace(split.clock.watermark, index);
+  highest_watermark_ = std::max(highest_watermark_, split.clock.watermark);
+  MergeWatermarks();
+}
+
+void SourceDriver::CatchUp(size_t index) {
+  SplitClock& clock = splits_[index].clock;
+  if (clock.watermark == clock.highest) return;
+  if (holding_.erase({clock.watermark, index}) > 0) holding_.emplace(clock.highest, index);
+  clock.watermark = clock.highest;
+  highest_watermark_ = std::max(highest_watermark_, clock.watermark);
+  MergeWatermarks();
+}
+
+void SourceDriver::Finish(size_t index) {
+  Split& split = splits_[index];
+  holding_.erase({split.clock.watermark, index});
+  split.clock.watermark = split.clock.highest;
+  highest_watermark_ = std::max(highest_watermark_, split.clock.watermark);
+  split.finished = true;
+  split.reader.reset();
+  split.position.clear();
+  open_.erase(index);
+  if (--unfinished_ > 0) MergeWatermarks();
+}
+
+void SourceDriver::MergeWatermarks() {
+  if (!assigner_) return;
+  const size_t slowest = holding_.empty() ? SIZE_MAX : holding_.begin()->second;
+  if (std::exchange(slowest_, slowest) != slowest) source_.SetSlowestSplit(holding_.empty() ? "" : splits_[slowest].spec.id());
+  if (!holding_.empty()) return source_.AdvanceWatermark(holding_.begin()->first);
+  if (std::exchange(idle_, true)) return;
+  source_.AdvanceWatermark(highest_watermark_);
+  source_.MarkIdle();
+}
+
+int64_t SourceDriver::Tick(int64_t wall_millis) {
+  const int64_t timeout = spec_.watermarking().idle_timeout_ms();
+  int64_t next = kEndOfTime;
+  if (timeout == 0) return next;
+  for (const size_t index : waiting_) {
+    Split& split = splits_[index];
+    if (split.idle) continue;
+    if (wall_millis - split.silent_since < timeout) {
+      next = std::min(next, split.silent_since + timeout);
+      continue;
+    }
+    split.idle = true;
+    holding_.erase({split.clock.watermark, index});
+    MergeWatermarks();
+  }
+  return next;
+}
+
+void SourceDriver::ReportWatermark() {
+  if (spec_.watermarking().alignment_group().empty()) return;
+  const int64_t watermark = holding_.empty() ? kEndOfTime : holding_.begin()->first;
+  if (std::exchange(reported_watermark_, watermark) == watermark) return;
+  proto::WorkerEvent event;
+  event.mutable_source_watermark()->set_node(source_.info().node);
+  event.mutable_source_watermark()->set_subtask(source_.info().subtask);
+  event.mutable_source_watermark()->set_watermark(watermark);
+  environment_.Send(std::move(event));
+}
+
+void SourceDriver::Commit(int64_t checkpoint) {
+  for (const auto& [index, position] : uncommitted_[checkpoint]) {
+    if (splits_[index].reader) splits_[index].reader->Commit(position);
+  }
+  uncommitted_.erase(uncommitted_.begin(), uncommitted_.upper_bound(checkpoint));
+}
+
+void SourceDriver::Snapshot(int64_t checkpoint, proto::SubtaskCheckpoint& into) {
+  for (size_t index = 0; index < splits_.size(); ++index) {
+    const Split& split = splits_[index];
+    // A finished split is remembered only so that it is not discovered again.
+    if (split.finished && table_->discovery_interval_ms() == 0) continue;
+    proto::SplitState& state = *into.add_splits();
+    *state.mutable_split() = split.spec;
+    state.set_position(split.reader ? split.reader->Position() : split.position);
+    if (split.reader) uncommitted_[checkpoint][index] = state.position();
+    state.set_watermark(split.clock.watermark);
+    state.set_highest_watermark(split.clock.highest);
+    state.set_finished(split.finished);
+  }
+}
+
+}  // namespace millrace
