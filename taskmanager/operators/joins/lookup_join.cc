@@ -54,7 +54,7 @@ JoinShape LookupShape(const proto::LookupJoin& join, const OperatorContext& cont
   for (const proto::Expr& column : join.right_columns()) right.push_back(FromProto(column)->type);
   if (right.empty()) {
     right = TypesOf(FromProto(join.scan().columns()));
-    for (const proto::Field& field : join.scan().metadata()) right.push_back(FromProto(field)->type);
+    for (const proto::Field& field : join.scan().metadata()) right.push_back(FromProto(field.type()));
   }
   JoinShape shape = ShapeOf(join.spec(), context, std::move(right));
   // The right keys are positions in the scan. The left ones tell apart the rows that are remembered.
