@@ -7,9 +7,9 @@
 #include "common/expressions/expr_proto.h"
 #include "common/functions/bind.h"
 #include "proto/operators/joins.pb.h"
-#include "tests/joins/subtasks.h"
+#include "tests/support/subtasks.h"
 
-namespace millrace::joins_test {
+namespace millrace::subtasks_test {
 namespace {
 
 using Spec = proto::JoinSpec;
@@ -292,4 +292,4 @@ TEST(JoinTime, ExpiredMatchesCauseNoFalseRetraction) {
 }
 
 }  // namespace
-}  // namespace millrace::joins_test
+}  // namespace millrace::subtasks_test

@@ -45,7 +45,7 @@ class WindowTable final : public Operator {
  private:
   void Append(RowIndex row, int64_t end) {
     rows_.push_back(row);
-    columns_.Append(window_.StartOf(end), end, clock_.zone().ToInstant(end - 1));
+    columns_.Append(window_.StartOf(end), end, clock_.TimeOf(end));
   }
   void Emit(Batch batch) {
     columns_.FinishInto(batch);

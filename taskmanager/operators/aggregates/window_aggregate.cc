@@ -181,7 +181,7 @@ class WindowAggregate final : public Operator {
     }
     if (entries_.empty()) return;
     Batch& batch = collected_.emplace_back(grouping_.Read(entries_));
-    columns_.Append(window_.StartOf(end), end, clock_.zone().ToInstant(end - 1), batch.rows);
+    columns_.Append(window_.StartOf(end), end, clock_.TimeOf(end), batch.rows);
     columns_.FinishInto(batch);
     if (window_.kind == Kind::kAttached) {
       batch.columns.end()[-3] = batch.columns[key_count_];

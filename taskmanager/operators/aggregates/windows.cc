@@ -57,6 +57,8 @@ int64_t WindowClock::ClosedBy(int64_t watermark) {
   return closed;
 }
 
+int64_t WindowClock::ShiftingTimeOf(int64_t end) { return std::max(zone_.ToInstant(end - 1), ClosingWatermark(end)); }
+
 void WindowColumns::Append(int64_t start, int64_t end, int64_t time, size_t rows) {
   for (const auto& [column, millis] : {std::pair{&starts_, start}, {&ends_, end}, {&times_, time}}) {
     if (rows == 1) {

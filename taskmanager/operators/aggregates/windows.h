@@ -49,9 +49,13 @@ class WindowClock {
   // The highest end among the windows that this watermark closes. An hour that occurs twice closes the second time.
   int64_t ClosedBy(int64_t watermark);
   int64_t ClosingWatermark(int64_t end) { return zone_.ToLatestInstant(end - 1); }
+  // A window's window_time. It is never before the watermark that closes it, or it would be late downstream.
+  int64_t TimeOf(int64_t end) { return zone_.is_fixed() ? zone_.ToInstant(end - 1) : ShiftingTimeOf(end); }
   TimeZone& zone() { return zone_; }
 
  private:
+  int64_t ShiftingTimeOf(int64_t end);
+
   WindowPlan plan_;
   TimeZone zone_;
   int64_t now_ = kNoWatermark;

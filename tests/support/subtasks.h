@@ -9,9 +9,9 @@
 #include "taskmanager/operators/operator.h"
 #include "taskmanager/state/state_backend.h"
 
-namespace millrace::joins_test {
+namespace millrace::subtasks_test {
 
-// A timestamp is its milliseconds, and a string is a long text that ends in this number.
+// A timestamp is its milliseconds, a double its hundredths, and a string is a long text that ends in this number.
 using Value = std::optional<int64_t>;
 using Row = std::vector<Value>;
 using Table = std::map<Row, int64_t>;  // With the number of copies.
@@ -28,6 +28,8 @@ struct NodeSetup {
   std::array<bool, 2> updates{};
   std::array<int64_t, 2> ttl_ms{};
   bool batch_mode = false;
+  Schema output;  // For the operators that ask.
+  size_t memory_budget = size_t{4} << 30;
 };
 
 // The subtasks of one node, driven by hand so that a test decides how inputs, watermarks and failures interleave.
@@ -67,4 +69,4 @@ class Subtasks {
   int64_t late_rows_ = 0;
 };
 
-}  // namespace millrace::joins_test
+}  // namespace millrace::subtasks_test

@@ -1,9 +1,11 @@
-#include "tests/joins/subtasks.h"
+#include "tests/support/subtasks.h"
+
+#include <cmath>
 
 #include "common/columns/column_builder.h"
 #include "taskmanager/operators/operator_factory.h"
 
-namespace millrace::joins_test {
+namespace millrace::subtasks_test {
 namespace {
 
 constexpr std::string_view kTextPrefix = "too long to sit inline ";
@@ -18,6 +20,8 @@ Batch ToBatch(const Schema& schema, const std::vector<RowChange>& rows) {
         column.AppendNull();
       } else if (schema[field].type.IsText()) {
         column.AppendText(std::string(kTextPrefix) + std::to_string(*value));
+      } else if (schema[field].type.IsFloating()) {
+        column.Append(static_cast<double>(*value) / 100);
       } else {
         schema[field].type.IsTimestamp() ? column.Append(MakeTimestamp(*value)) : column.Append(*value);
       }
@@ -33,6 +37,7 @@ Batch ToBatch(const Schema& schema, const std::vector<RowChange>& rows) {
 Value ValueAt(const Column& column, size_t row) {
   if (column.IsNull(row)) return std::nullopt;
   if (column.layout() == Layout::kString) return std::stoll(std::string(column.text(row).substr(kTextPrefix.size())));
+  if (column.layout() == Layout::kDouble) return std::llround(column.values<double>()[row] * 100);
   if (column.layout() == Layout::kInt128) return MillisOf(column.values<Int128>()[row]);
   return column.layout() == Layout::kByte ? column.values<uint8_t>()[row] : column.values<int64_t>()[row];
 }
@@ -41,13 +46,18 @@ Value ValueAt(const Column& column, size_t row) {
 
 class Subtasks::Subtask final : public OperatorContext {
  public:
-  Subtask(Subtasks& node, KeyGroupRange key_groups)
-      : node(node), stored(node.backend_, key_groups), running(MakeJoinOperator(node.setup_.operation, *this)) {}
+  Subtask(Subtasks& node, int index, int parallelism)
+      : node(node),
+        about{.subtask = index, .parallelism = parallelism},
+        stored(node.backend_, KeyGroupRange::Of(index, parallelism)),
+        running(MakeJoinOperator(node.setup_.operation, *this)) {
+    if (!running) running = MakeAggregateOperator(node.setup_.operation, *this);
+  }
 
   const SubtaskInfo& info() const override { return about; }
   const Schema& input_schema(int) const override { return node.setup_.input; }
   bool input_updates(int port) const override { return node.setup_.updates[port]; }
-  const Schema& output_schema() const override { Fail(Fault::kBug, "no join asks for this"); }
+  const Schema& output_schema() const override { return node.setup_.output; }
   bool needs_update_before() const override { return true; }
   bool batch_mode() const override { return node.setup_.batch_mode; }
   const EvalContext& eval() const override { return node.eval_; }
@@ -68,7 +78,7 @@ class Subtasks::Subtask final : public OperatorContext {
 };
 
 Subtasks::Subtasks(NodeSetup setup, int parallelism)
-    : setup_(std::move(setup)), backend_(folder_.path() + "/spill", size_t{4} << 30) {
+    : setup_(std::move(setup)), backend_(folder_.path() + "/spill", setup_.memory_budget) {
   Start(parallelism);
 }
 
@@ -76,7 +86,7 @@ Subtasks::~Subtasks() = default;
 
 void Subtasks::Start(int parallelism) {
   for (int index = 0; index < parallelism; ++index) {
-    subtasks_.push_back(std::make_unique<Subtask>(*this, KeyGroupRange::Of(index, parallelism)));
+    subtasks_.push_back(std::make_unique<Subtask>(*this, index, parallelism));
   }
 }
 
@@ -153,4 +163,4 @@ void Subtasks::Apply(const Batch& batch) {
   }
 }
 
-}  // namespace millrace::joins_test
+}  // namespace millrace::subtasks_test
