@@ -1,0 +1,20 @@
+#include "connectors/built_in.h"
+
+namespace millrace {
+
+// Each is defined in its connector's folder.
+void RegisterBlackhole(sdk::Registry& registry);
+void RegisterDatagen(sdk::Registry& registry);
+void RegisterFilesystem(sdk::Registry& registry);
+void RegisterPrint(sdk::Registry& registry);
+void RegisterSimulations(sdk::Registry& registry);
+
+void RegisterBuiltInConnectors(sdk::Registry& registry) {
+  RegisterBlackhole(registry);
+  RegisterDatagen(registry);
+  RegisterFilesystem(registry);
+  RegisterPrint(registry);
+  RegisterSimulations(registry);
+}
+
+}  // namespace millrace

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+namespace millrace::generator {
+
+inline constexpr std::string_view kFirstNames[] = {
+    "Aisha", "Alice", "Amir",  "Anna", "Ben",  "Carlos", "Chen",  "David", "Elena", "Emma",  "Fatima", "Grace",
+    "Hana",  "Ivan",  "James", "Kofi", "Lena", "Liam",   "Lucia", "Maria", "Mei",   "Nadia", "Noah",   "Olga",
+    "Omar",  "Pablo", "Priya", "Raj",  "Sara", "Sofia",  "Tom",   "Wei",   "Yuki",  "Zoe"};
+
+}  // namespace millrace::generator

@@ -1,0 +1,169 @@
+#include "connectors/host/journal.h"
+
+#include "common/columns/batch_wire.h"
+
+namespace millrace {
+namespace {
+
+// Bounds both what waits to be written, and what is kept so as not to be read back.
+constexpr size_t kMemoryBytes = 128 << 20;
+// Bounds the number of files, and lets a group gather.
+constexpr std::chrono::milliseconds kCommitGap(5);
+constexpr std::chrono::milliseconds kRetryGap(200);
+
+}  // namespace
+
+Journal::Journal(std::shared_ptr<SplitCursor> cursor, std::shared_ptr<JobFiles> files, std::string prefix,
+                 int64_t first_number, size_t max_bytes)
+    : cursor_(std::move(cursor)),
+      prefix_(std::move(prefix)),
+      max_bytes_(max_bytes),
+      files_(std::move(files)),
+      next_number_(first_number) {
+  if (!files_) return;
+  for (const std::string& name : files_->List(prefix_)) {
+    const int64_t number = std::stoll(name.substr(prefix_.size()));
+    entries_[number] = {};
+    next_number_ = std::max(next_number_, number + 1);
+  }
+}
+
+std::string Journal::FileOf(int64_t number) const { return prefix_ + std::to_string(number); }
+
+void Journal::Add(Piece piece) {
+  std::unique_lock lock(mutex_);
+  unwritten_bytes_ += piece.bytes;
+  unwritten_.push_back(std::move(piece));
+  if (unwritten_.size() == 1) changed_.notify_all();
+  changed_.wait(lock, [&] {
+    return closed_ || (unwritten_bytes_ < kMemoryBytes && unwritten_bytes_ + written_bytes_ < max_bytes_);
+  });
+}
+
+void Journal::AddFailure(const Error& error) {
+  const std::lock_guard lock(mutex_);
+  listener_failure_ = error;
+  cursor_->instance().Wake();
+}
+
+void Journal::Run() {
+  std::unique_lock lock(mutex_);
+  auto next_commit = std::chrono::steady_clock::now();
+  while (!closed_ || !unwritten_.empty()) {
+    const auto now = std::chrono::steady_clock::now();
+    try {
+      if (!unwritten_.empty() && (now >= next_commit || closed_)) {
+        next_commit = now + kCommitGap;
+        WriteSegment(lock);
+        // Removal keeps up even when writing never pauses.
+        for (int i = 0; i < 2 && has_released(); ++i) RemoveSegment(lock);
+      } else if (has_released()) {
+        RemoveSegment(lock);
+      } else if (unwritten_.empty()) {
+        changed_.wait(lock);
+      } else {
+        changed_.wait_until(lock, next_commit);
+      }
+    } catch (...) {
+      if (!lock) lock.lock();
+      if (closed_) return;
+      storage_failure_ = CurrentError();
+      cursor_->instance().Wake();
+      changed_.wait_for(lock, kRetryGap, [&] { return closed_; });
+    }
+  }
+}
+
+void Journal::WriteSegment(std::unique_lock<std::mutex>& lock) {
+  std::vector<Batch> parts;
+  for (const Piece& piece : unwritten_) parts.push_back(piece.slots);
+  const size_t bytes = unwritten_bytes_;
+  const Piece newest = unwritten_.back();
+  const std::shared_ptr<JobFiles> files = files_;
+  lock.unlock();
+
+  const Batch slots = Concatenate(parts);
+  if (files) {
+    std::string encoded;
+    EncodeBatch(slots, encoded);
+    files->Put(FileOf(next_number_), encoded);
+  }
+
+  lock.lock();
+  unwritten_.erase(unwritten_.begin(), unwritten_.begin() + std::ssize(parts));
+  unwritten_bytes_ -= bytes;
+  written_bytes_ += bytes;
+  Entry& entry = entries_[next_number_++] = {bytes};
+  if (!files || cached_bytes_ < kMemoryBytes) {
+    entry.slots = slots;
+    cached_bytes_ += bytes;
+  }
+  ended_ = newest.last;
+  storage_failure_.reset();
+  changed_.notify_all();
+  lock.unlock();
+  cursor_->instance().Wake();
+  cursor_->Commit(newest.reached);
+  lock.lock();
+}
+
+void Journal::RemoveSegment(std::unique_lock<std::mutex>& lock) {
+  const int64_t number = entries_.begin()->first;
+  if (const std::shared_ptr<JobFiles> files = files_) {
+    lock.unlock();
+    files->Remove(FileOf(number));
+    lock.lock();
+  }
+  const Entry entry = entries_.extract(number).mapped();
+  written_bytes_ -= entry.bytes;
+  if (entry.slots) cached_bytes_ -= entry.bytes;
+  changed_.notify_all();
+}
+
+std::optional<Journal::Segment> Journal::Read(int64_t number, bool& ended) {
+  std::unique_lock lock(mutex_);
+  const auto found = entries_.lower_bound(number);
+  if (found == entries_.end()) {
+    if (storage_failure_) throw Error(*storage_failure_);
+    if (listener_failure_ && unwritten_.empty()) throw Error(*listener_failure_);
+    ended = ended_;
+    return std::nullopt;
+  }
+  number = found->first;
+  Entry& entry = found->second;
+  if (!files_) return Segment{number, *entry.slots};
+  if (entry.slots) {
+    cached_bytes_ -= entry.bytes;
+    return Segment{number, *std::exchange(entry.slots, std::nullopt)};
+  }
+  const std::shared_ptr<JobFiles> files = files_;
+  lock.unlock();
+  const auto encoded = std::make_shared<std::string>(files->Get(FileOf(number)));
+  encoded->reserve(encoded->size() + formats::kChunkPadding);
+  return Segment{number, DecodeBatch(encoded)};
+}
+
+void Journal::UseFiles(std::shared_ptr<JobFiles> files) {
+  const std::lock_guard lock(mutex_);
+  files_ = std::move(files);
+  storage_failure_.reset();
+}
+
+void Journal::Release(int64_t number) {
+  const std::lock_guard lock(mutex_);
+  released_ = std::max(released_, number);
+  changed_.notify_all();
+}
+
+void Journal::Close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  changed_.notify_all();
+}
+
+bool Journal::listener_failed() const {
+  const std::lock_guard lock(mutex_);
+  return listener_failure_.has_value();
+}
+
+}  // namespace millrace

@@ -1,0 +1,133 @@
+// The push sources of this process. Each outlives the task that started it, until its job ends or moves it elsewhere.
+#include <tuple>
+
+#include "common/rows/keys.h"
+#include "connectors/host/journal.h"
+#include "connectors/host/row_readers.h"
+
+namespace millrace {
+namespace {
+
+class Listener {
+ public:
+  Listener(const OpenScan& scan, const sdk::Split& split)
+      : cursor_(std::make_shared<SplitCursor>(scan.table, scan.use, scan.context, split, sdk::Position())),
+        journal_(MakeJournal(scan, split)),
+        writer_([journal = journal_] { journal->Run(); }),
+        reader_(cursor_, journal_) {}
+
+  ~Listener() {
+    cursor_->instance().Cancel();
+    journal_->Close();
+    writer_.join();
+  }
+
+  Journal& journal() { return *journal_; }
+
+  void Attach(HostContext& context) {
+    const std::lock_guard lock(mutex_);
+    context_ = &context;
+    cursor_->instance().MoveTo(&context);
+    journal_->UseFiles(context.job_files());
+  }
+  // The next attempt may have attached already.
+  void Detach(const HostContext& context) {
+    const std::lock_guard lock(mutex_);
+    if (context_ == &context) cursor_->instance().MoveTo(context_ = nullptr);
+  }
+
+ private:
+  // Each attempt numbers from a base of its own, so a listener that was cut off overwrites nothing of its successor's.
+  std::shared_ptr<Journal> MakeJournal(const OpenScan& scan, const sdk::Split& split) const {
+    const SubtaskInfo& info = scan.context.info();
+    return std::make_shared<Journal>(
+        cursor_, scan.context.job_files(), fmt::format("journal-{}-{:x}-", info.node, HashBytes(split.id)),
+        int64_t{info.attempt} << 40, scan.table->engine_options.Integer("journal.max-size"));
+  }
+
+  const std::shared_ptr<SplitCursor> cursor_;
+  const std::shared_ptr<Journal> journal_;
+  std::thread writer_;
+  ReaderThread reader_;
+  std::mutex mutex_;
+  HostContext* context_ = nullptr;
+};
+
+struct Listeners {
+  std::mutex mutex;
+  std::map<std::tuple<std::string, int, std::string>, std::shared_ptr<Listener>> by_job_node_split;
+};
+Listeners& OpenListeners() {
+  static auto* const listeners = new Listeners();
+  return *listeners;
+}
+
+std::shared_ptr<Listener> ListenerFor(const OpenScan& scan, const sdk::Split& split) {
+  Listeners& open = OpenListeners();
+  const std::lock_guard lock(open.mutex);
+  std::shared_ptr<Listener>& listener =
+      open.by_job_node_split[{scan.context.info().job_id, scan.context.info().node, split.id}];
+  if (listener && listener->journal().listener_failed()) listener.reset();
+  if (!listener) listener = std::make_shared<Listener>(scan, split);
+  listener->Attach(scan.context);
+  return listener;
+}
+
+// Its position is a segment's number, and how many rows of that segment have been read.
+class JournalReader final : public SplitReader {
+ public:
+  JournalReader(const OpenScan& scan, const sdk::Split& split, const sdk::Position& start)
+      : scan_(scan),
+        origin_("split '" + split.id + "'"),
+        number_(start.offset),
+        row_(start.cursor.empty() ? 0 : std::stoull(start.cursor)),
+        listener_(ListenerFor(scan, split)) {}
+  ~JournalReader() override { listener_->Detach(scan_.context); }
+
+  Progress Read(Batch& batch) override {
+    if (!segment_) {
+      bool ended = false;
+      segment_ = listener_->journal().Read(number_, ended);
+      if (!segment_) return ended ? Progress::kEnd : Progress::kNothingYet;
+      if (std::exchange(number_, segment_->number) != segment_->number) row_ = 0;
+    }
+    const size_t rows = std::min(kBatchRows, segment_->slots.rows - row_);
+    batch = scan_.assembler.FromSlots(Slice(segment_->slots, row_, rows), origin_);
+    row_ += rows;
+    if (row_ == segment_->slots.rows) {
+      segment_.reset();
+      ++number_;
+      row_ = 0;
+    }
+    return Progress::kRows;
+  }
+
+  std::string Position() const override { return EncodePosition({number_, std::to_string(row_)}); }
+  void Commit(const std::string& position) override { listener_->journal().Release(DecodePosition(position).offset); }
+
+ private:
+  const OpenScan& scan_;
+  const std::string origin_;
+  int64_t number_;
+  size_t row_;
+  std::optional<Journal::Segment> segment_;
+  const std::shared_ptr<Listener> listener_;
+};
+
+}  // namespace
+
+std::unique_ptr<SplitReader> ReadFromJournal(const OpenScan& scan, const sdk::Split& split,
+                                             const std::string& position) {
+  return std::make_unique<JournalReader>(scan, split, DecodePosition(position));
+}
+
+void CloseListeners(const std::string& job_id, const std::function<bool(int node, const std::string& split_id)>& keep) {
+  Listeners& open = OpenListeners();
+  const std::lock_guard lock(open.mutex);
+  std::erase_if(open.by_job_node_split, [&](const auto& entry) {
+    const auto& [job, node, split] = entry.first;
+    return job == job_id && !(keep && keep(node, split));
+  });
+}
+
+}  // namespace millrace

@@ -1,0 +1,110 @@
+#include "connectors/host/table_sink.h"
+
+#include "common/expressions/expr_proto.h"
+#include "connectors/host/abi_rows.h"
+#include "connectors/host/message_layout.h"
+#include "proto/table.pb.h"
+
+namespace millrace {
+namespace {
+
+TableUse UseOf(const proto::Write& write) {
+  return {.role = MR_SINK,
+          .columns = FromProto(write.table().columns()),
+          .metadata = FromProto(write.metadata()),
+          .overwrite = write.overwrite(),
+          .static_partition = {write.static_partition().begin(), write.static_partition().end()},
+          .input_changes = static_cast<sdk::Changes>(write.input_mode())};
+}
+
+std::vector<int> SlotSources(const Instance& instance) {
+  const TableUse& use = instance.use();
+  std::vector<int> sources;
+  for (const Binding& binding : instance.bindings()) {
+    const bool is_metadata = binding.what == MR_BIND_METADATA;
+    const int first = is_metadata ? static_cast<int>(use.columns.size()) : 0;
+    sources.push_back(binding.used ? first + FindField(is_metadata ? use.metadata : use.columns, binding.name) : -1);
+  }
+  return sources;
+}
+
+// Encodes some of each batch's columns with one of the table's formats, if it has that format.
+class MessageWriter {
+ public:
+  MessageWriter(const Instance& instance, const std::optional<TableFormat>& format, const Schema& fields,
+                const std::vector<std::string>& columns) {
+    if (!format) return;
+    encoder_ = MakeEncoder(instance, *format, fields);
+    writes_changes_ = format->format.is_changelog;
+    for (const std::string& name : columns) columns_.push_back(FindField(instance.table().columns, name));
+  }
+
+  std::string FileHeader() const { return encoder_ ? encoder_->FileHeader() : ""; }
+
+  MrEncoded Encode(const Batch& batch) {
+    if (!encoder_) return {};
+    bytes_.clear();
+    ends_.clear();
+    encoder_->Encode({batch.rows, PickColumns(batch, columns_), writes_changes_ ? batch.changes : nullptr}, bytes_,
+                     ends_);
+    return {bytes_.data(), ends_.data()};
+  }
+
+ private:
+  std::unique_ptr<formats::Encoder> encoder_;
+  bool writes_changes_ = false;
+  std::vector<int> columns_;
+  std::string bytes_;
+  std::vector<size_t> ends_;
+};
+
+class ConnectorSink final : public TableSink {
+ public:
+  ConnectorSink(const proto::Write& write, HostContext& context)
+      : instance_(CheckTable(write.table()), UseOf(write), context),
+        layout_(instance_),
+        viewer_(instance_, SlotSources(instance_)),
+        values_(instance_, instance_.table().format, layout_.value, NamesOf(layout_.value)),
+        keys_(instance_, instance_.table().key_format, layout_.key, layout_.key_columns) {
+    instance_.SetFileHeader(values_.FileHeader());
+  }
+
+  void Recover(const std::vector<std::string>& staged) override {
+    std::vector<MrText> texts;
+    for (const std::string& one : staged) texts.push_back(sdk::ToAbi(one));
+    instance_.Call(&MrExtension::recover, MrTexts{texts.data(), texts.size()});
+  }
+
+  void Write(const Batch& batch) override {
+    if (batch.rows == 0) return;
+    MrRows* rows = viewer_.View(batch);
+    rows->messages = values_.Encode(batch);
+    rows->message_keys = keys_.Encode(batch);
+    instance_.Call(&MrExtension::write, rows);
+  }
+
+  void Flush() override { instance_.Call(&MrExtension::flush); }
+
+  std::string Stage(int64_t checkpoint, int64_t watermark) override {
+    MrText staged{};
+    instance_.Call(&MrExtension::stage, checkpoint, watermark, &staged);
+    return std::string(sdk::View(staged));
+  }
+
+  void Publish(const std::string& staged) override { instance_.Call(&MrExtension::publish, sdk::ToAbi(staged)); }
+
+ private:
+  Instance instance_;
+  const MessageLayout layout_;
+  RowViewer viewer_;
+  MessageWriter values_;
+  MessageWriter keys_;
+};
+
+}  // namespace
+
+std::unique_ptr<TableSink> MakeTableSink(const proto::Write& write, HostContext& context) {
+  return std::make_unique<ConnectorSink>(write, context);
+}
+
+}  // namespace millrace
