@@ -13,7 +13,9 @@ Chunk CopyToChunk(std::string_view bytes) {
 }
 
 const std::vector<Format>& BuiltInFormats() {
-  static const std::vector<Format> formats = {JsonFormat(), CsvFormat(), RawFormat()};
+  static const std::vector<Format> formats = {JsonFormat(),       CsvFormat(),          RawFormat(),
+                                              RegexFormat(),      DebeziumJsonFormat(), CanalJsonFormat(),
+                                              MaxwellJsonFormat()};
   return formats;
 }
 
