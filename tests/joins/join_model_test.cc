@@ -176,6 +176,32 @@ TEST(JoinModel, Regular) {
   }
 }
 
+// One key with so many rows that they get sorted, under `l.a BETWEEN r.a AND r.a + r.k`.
+TEST(JoinModel, Band) {
+  for (int seed = 0; seed < 14; ++seed) {
+    Dice dice(seed);
+    proto::Join join;
+    Spec& spec = *join.mutable_spec() = SpecOf(static_cast<Spec::Kind>(seed % 7), false);
+    const auto column = [](int position) { return ColumnRef(position, Type::BigInt()); };
+    const ExprPtr high = BindCall("+", {column(kWidth + kA), column(kWidth + kKey)});
+    *spec.mutable_condition() = ToProto(*BindCall("BETWEEN", {column(kA), column(kWidth + kA), high}));
+    NodeSetup setup = SetupOf(join);
+    setup.updates = {false, seed >= 7};
+    std::array inputs{dice.Stream(2100, false), dice.Stream(30, setup.updates[1])};
+    for (RowChange& left : inputs[0]) left.row = {2, dice.Below(4) == 0 ? dice.Below(9) - 2 : 4, 0, 0};
+    Subtasks node(setup, 1);
+    node.Send(0, inputs[0]);
+    dice.Feed(node, {inputs[0], inputs[1]}, false);
+    spec.clear_condition();
+    Table left = TableOf(inputs[0]);
+    for (auto& [row, copies] : left) copies *= 2;
+    const Table expected = NestedLoops(spec, left, TableOf(inputs[1]), [](const Row& l, const Row& r) {
+      return TruthOf(r[kA] && l[kA] >= r[kA] && l[kA] <= *r[kA] + *r[kKey]);
+    });
+    ASSERT_TRUE(node.table() == expected) << "seed " << seed;
+  }
+}
+
 TEST(JoinModel, Interval) {
   for (int seed = 0; seed < 80; ++seed) {
     Dice dice(seed);
@@ -284,11 +310,24 @@ TEST(JoinTime, ExpiredMatchesCauseNoFalseRetraction) {
   node.Send(0, {{At(0)}});
   node.Send(1, {{At(0, 1)}});
   std::this_thread::sleep_for(std::chrono::milliseconds(220));
-  node.Send(1, {{At(0, 1), Change::kDelete}});
   node.Send(0, {{At(0)}});
   EXPECT_TRUE(node.table() == Table({{Pair(At(0), At(0, 1)), 1}, {Pair(At(0)), 1}}));
   node.Send(1, {{At(0, 2)}});
   EXPECT_TRUE(node.table() == Table({{Pair(At(0), At(0, 1)), 1}, {Pair(At(0), At(0, 2)), 2}}));
+}
+
+TEST(JoinTime, AnExpiredRowCanStillBeDeleted) {
+  proto::Join join;
+  *join.mutable_spec() = SpecOf(Spec::LEFT, false);
+  NodeSetup setup = SetupOf(join);
+  setup.updates = {true, false};
+  setup.ttl_ms = {20, 0};
+  Subtasks node(setup, 1);
+  node.Send(1, {{At(0, 1)}});
+  node.Send(0, {{At(0)}, {Row(kWidth)}});
+  std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  node.Send(0, {{At(0), Change::kDelete}, {Row(kWidth), Change::kDelete}});
+  EXPECT_TRUE(node.table().empty() && node.retractions() == 2);
 }
 
 }  // namespace

@@ -205,10 +205,7 @@ class IntervalJoin final : public Operator {
       Entry* entry = groups[group] ? log.Find(GroupEntries::KeyOf(group)) : nullptr;
       while (entry != nullptr && MapState::Size(entry) != 0) {
         const StoredRow* run = log.Remove(entry, MapState::First(entry)->key());
-        VisitRun(own.logged.codec(), run->data(), [&](const char* row) {
-          rows.push_back(row);
-          return true;
-        });
+        ListRun(own.logged.codec(), run->data(), rows);
         if (rows.size() >= kBatchRows) IndexLogged(side, rows);
       }
     }

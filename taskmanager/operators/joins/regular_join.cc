@@ -8,6 +8,8 @@ namespace {
 // Each state is one slice, so that it can be dropped whole when the opposite input ends.
 constexpr int64_t kSlice = 0;
 constexpr size_t kPrefetchAhead = 8;
+// Sorting a row costs as much as testing it some dozens of times.
+constexpr size_t kLongRuns = 2048;
 
 void PrefetchItems(const std::vector<Entry*>& entries, size_t index) {
   const size_t ahead = index + kPrefetchAhead;
@@ -19,6 +21,7 @@ void PrefetchItems(const std::vector<Entry*>& entries, size_t index) {
 RegularJoin::RegularJoin(JoinShape shape, std::array<bool, 2> updates, const std::string& name,
                          OperatorContext& context, EmitBatch emit)
     : plan_(std::move(shape), context.eval(), std::move(emit)),
+      band_(Band::Of(plan_, context.eval())),
       matcher_(plan_),
       sides_{DeclareSide(kLeft, updates[kLeft], name + "left", context),
              DeclareSide(kRight, updates[kRight], name + "right", context)},
@@ -29,9 +32,12 @@ RegularJoin::RegularJoin(JoinShape shape, std::array<bool, 2> updates, const std
 RegularJoin::Side RegularJoin::DeclareSide(int side, bool updates, const std::string& name,
                                            OperatorContext& context) const {
   const StateOptions options{.ttl_ms = context.state_ttl_ms(side), .rows_expire = true};
+  StateOptions item_options = options;
+  item_options.value_size = band_ ? sizeof(uint64_t) : 0;
   return {.runs = context.state().DeclareSlices<ListState>(name + "-runs", options),
-          .items = context.state().DeclareSlices<MapState>(name + "-items", options),
+          .items = context.state().DeclareSlices<MapState>(name + "-items", item_options),
           .updates = updates,
+          .expires = options.ttl_ms != 0,
           .tracked = plan_.Tracks(side),
           .is_set = side == kRight && !plan_.outputs_pairs()};
 }
@@ -39,13 +45,32 @@ RegularJoin::Side RegularJoin::DeclareSide(int side, bool updates, const std::st
 void RegularJoin::Process(int port, const Batch& batch) {
   Side& own = sides_[port];
   plan_.Prepare(port, batch, input_);
+  encoded_.ranges.clear();
   if (own.counts_first()) {
-    plan_.kept(port).Encode(input_.rows, encoded_);
+    plan_.kept(port).Encode(input_.rows, encoded_.rows);
+    MeasureRanges(port);
     Count(own);
   }
   Probe(port);
   if (!own.counts_first() && !sides_[Opposite(port)].ended) Keep(port);
   input_.rows = {};
+}
+
+void RegularJoin::MeasureRanges(int side) {
+  if (band_ && encoded_.ranges.empty()) band_->Measure(side, input_.rows, encoded_.ranges);
+}
+
+// It holds until the next call.
+std::string_view RegularJoin::ItemKeyOf(const Encoded& rows, RowIndex row) {
+  return band_ ? item_key_.Clear().Add(rows.ranges[row].low).Add(rows.rows[row]).view() : rows.rows[row];
+}
+
+RegularJoin::Tally& RegularJoin::AddCopy(const Side& side, MapState& items, Entry* entry, const Encoded& rows,
+                                         RowIndex row) {
+  auto& tally = *reinterpret_cast<Tally*>(items.EditItem(entry, ItemKeyOf(rows, row), side.tally_size()));
+  ++tally.copies;
+  if (band_) Store(items.Edit(entry), std::max(Load<uint64_t>(entry->data()), rows.ranges[row].width()));
+  return tally;
 }
 
 // Applies the batch to its own side, and stops the rows that change nothing from seeking matches. An item that loses
@@ -60,13 +85,13 @@ void RegularJoin::Count(Side& own) {
     Entry* entry = own_entries_[row];
     if (!IsRetraction(input_.rows.change(row))) {
       const size_t distinct = MapState::Size(entry);
-      tallies_[row] = reinterpret_cast<Tally*>(items.EditItem(entry, encoded_[row], own.tally_size()));
-      ++tallies_[row]->copies;
+      tallies_[row] = &AddCopy(own, items, entry, encoded_, row);
       if (own.is_set && MapState::Size(entry) == distinct) input_.seeks[row] = 0;
       continue;
     }
-    const MapCursor at = MapState::LowerBound(entry, encoded_[row]);
-    if (at && at->key() == encoded_[row] && Load<int64_t>(at->data()) > 0) {
+    const std::string_view key = ItemKeyOf(encoded_, row);
+    const MapCursor at = MapState::LowerBound(entry, key);
+    if (at && at->key() == key && Load<int64_t>(at->data()) > 0) {
       tallies_[row] = reinterpret_cast<Tally*>(items.EditItem(entry, at));
       --tallies_[row]->copies;
     }
@@ -80,21 +105,51 @@ void RegularJoin::Count(Side& own) {
   for (auto row = emptied_.rbegin(); row != emptied_.rend(); ++row) {
     Entry* entry = own_entries_[*row];
     const Tally* tally = tallies_[*row];
-    const bool removed = tally != nullptr && tally->copies == 0 && items.Remove(entry, encoded_[*row]) != nullptr;
-    if (tally == nullptr || (own.is_set && !removed)) input_.seeks[*row] = 0;
+    const bool removed =
+        tally != nullptr && tally->copies == 0 && items.Remove(entry, ItemKeyOf(encoded_, *row)) != nullptr;
+    // A row that is unknown may have expired, and its deletion should still reach the sink.
+    if (own.is_set ? !removed : tally == nullptr && !own.expires) input_.seeks[*row] = 0;
     if (MapState::Size(entry) == 0) items.Erase(entry);
   }
 }
 
-StoredRows RegularJoin::FindCandidates(const Side& other) {
+// Of the keys that the batch looks for on this side.
+void RegularJoin::SortLongRuns(int side) {
+  const Side& other = sides_[side];
+  const RowCodec& codec = plan_.kept(side).codec();
+  for (size_t index = 0; index < run_entries_.size(); ++index) {
+    PrefetchRuns(run_entries_, index);
+    Entry* entry = run_entries_[index];
+    if (entry == nullptr || !HasRows(entry, kLongRuns)) continue;
+    MapState& items = other.items.At(kSlice);
+    Entry* sorted = items.FindOrInsert(entry->key());
+    Encoded encoded;
+    std::vector<const char*> rows;
+    for (const StoredRow* run : ListState::Rows(entry)) {
+      ListRun(codec, run->data(), rows);
+      if (rows.size() < kBatchRows && run != ListState::Rows(entry).back()) continue;
+      const Batch batch{.rows = rows.size(), .columns = codec.Decode(rows)};
+      plan_.kept(side).Encode(batch, encoded.rows);
+      band_->Measure(side, batch, encoded.ranges);
+      for (RowIndex row = 0; row < batch.rows; ++row) AddCopy(other, items, sorted, encoded, row);
+      rows.clear();
+    }
+    other.runs.At(kSlice).Erase(entry);
+  }
+}
+
+StoredRows RegularJoin::FindCandidates(int side) {
   const auto find = [&](KeyedState* state, std::vector<Entry*>& entries) {
     entries.clear();
     if (state == nullptr) return Owner();
     state->Find(input_.keys, entries);
     return state->PinRows();
   };
+  const Side& other = sides_[Opposite(side)];
   Owner runs = find(other.runs.Find(kSlice), run_entries_);
+  if (band_) SortLongRuns(Opposite(side));
   Owner items = find(other.items.Find(kSlice), item_entries_);
+  if (items) MeasureRanges(side);
   if (!runs || !items) return {runs ? runs : items};
   return {std::make_shared<std::pair<Owner, Owner>>(std::move(runs), std::move(items))};
 }
@@ -117,14 +172,17 @@ void RegularJoin::Probe(int side) {
     PrefetchItems(item_entries_, row);
     if (!spent_.empty() && !matcher_.has_untested()) RemoveSpent(other);
     Entry* entry = item_entries_[row];
-    for (MapCursor at = MapState::First(entry); at; at.Next()) {
+    const Band::Range* range = band_ ? &encoded_.ranges[row] : nullptr;
+    if (range != nullptr) item_key_.Clear().Add(range->LowestOverlapping(Load<uint64_t>(entry->data())));
+    MapCursor at = range != nullptr ? MapState::LowerBound(entry, item_key_.view()) : MapState::First(entry);
+    for (; at && (range == nullptr || NumberAt(at->key().data()) <= range->high); at.Next()) {
       if (skips_matched && Load<Tally>(at->data()).unmatched == 0) continue;
-      if (!offer(at->key().data(), Item{entry, at})) return;
+      if (!offer(RowOf(at), Item{entry, at})) return;
     }
   };
 
   matches_.assign(input_.rows.rows, 0);
-  matcher_.Begin(side, input_.rows, FindCandidates(other));
+  matcher_.Begin(side, input_.rows, FindCandidates(side));
   if (other.is_set && !other.updates) {
     std::ranges::copy(matcher_.FindAny(candidates), matches_.begin());
     for (RowIndex row = 0; row < input_.rows.rows; ++row) OutputOwn(side, row);
@@ -163,9 +221,9 @@ Change RegularJoin::ChangeOf(RowIndex row) const {
 void RegularJoin::OutputOwn(int side, RowIndex row) {
   const Change change = ChangeOf(row);
   bool matched = matches_[row] > 0;
-  if (sides_[side].updates) {
-    Tally* tally = tallies_[row];
-    if (tally == nullptr) return;
+  Tally* tally = sides_[side].updates ? tallies_[row] : nullptr;
+  if (sides_[side].updates && tally == nullptr && !sides_[side].expires) return;
+  if (tally != nullptr) {
     if (IsRetraction(change)) {
       matched = tally->unmatched == 0;  // As it was shown, though its matches may have expired since.
       tally->unmatched -= !matched;
@@ -190,7 +248,7 @@ void RegularJoin::Retally(int side, const Item& item, bool retracts) {
     return;
   }
   ++tally.matches;
-  ShowOther(item.at->key().data(), true, std::exchange(tally.unmatched, 0));
+  ShowOther(RowOf(item.at), true, std::exchange(tally.unmatched, 0));
   if (final && !other.updates && !plan_.outputs_pairs()) spent_.push_back({item.entry, item.at->key()});
 }
 
@@ -207,7 +265,7 @@ void RegularJoin::ShowOrphans(Side& other) {
   for (const Item& item : orphans_) {
     if (Load<Tally>(item.at->data()).matches > 0) continue;
     auto& tally = *reinterpret_cast<Tally*>(other.items.At(kSlice).EditItem(item.entry, item.at));
-    ShowOther(item.at->key().data(), false, tally.copies - tally.unmatched);
+    ShowOther(RowOf(item.at), false, tally.copies - tally.unmatched);
     tally.unmatched = tally.copies;
   }
   orphans_.clear();
@@ -238,17 +296,17 @@ void RegularJoin::Keep(int side) {
     }
   }
   if (settled_.empty() && unsettled_.empty()) return;
-  plan_.kept(side).Encode(input_.rows, encoded_);
-  if (!settled_.empty()) filer_.Append(own.runs.At(kSlice), input_.keys, encoded_, settled_);
+  plan_.kept(side).Encode(input_.rows, encoded_.rows);
+  if (!settled_.empty()) filer_.Append(own.runs.At(kSlice), input_.keys, encoded_.rows, settled_);
   if (unsettled_.empty()) return;
 
+  MeasureRanges(side);
   MapState& items = own.items.At(kSlice);
   const std::vector<Entry*>& entries = filer_.FindOrInsert(items, input_.keys, unsettled_);
   for (size_t i = 0; i < entries.size(); ++i) {
     PrefetchItems(entries, i);
     const RowIndex row = unsettled_[i];
-    auto& tally = *reinterpret_cast<Tally*>(items.EditItem(entries[i], encoded_[row], sizeof(Tally)));
-    ++tally.copies;
+    Tally& tally = AddCopy(own, items, entries[i], encoded_, row);
     tally.matches = matches_[row];
     tally.unmatched += matches_[row] == 0;
   }
@@ -266,7 +324,7 @@ void RegularJoin::OnInputEnd(int port) {
       matcher_.Begin(port, none, {items->PinRows()});
       for (const Entry* entry : entries) {
         for (MapCursor at = MapState::First(entry); at; at.Next()) {
-          ShowOther(at->key().data(), false, Load<Tally>(at->data()).unmatched);
+          ShowOther(RowOf(at), false, Load<Tally>(at->data()).unmatched);
         }
       }
       matcher_.End();

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "taskmanager/operators/joins/band.h"
 #include "taskmanager/operators/joins/matcher.h"
 #include "taskmanager/operators/joins/runs.h"
+#include "taskmanager/operators/joins/timeline.h"
 #include "taskmanager/operators/operator.h"
-#include "taskmanager/state/state_space.h"
 
 namespace millrace::joins {
 
@@ -11,6 +12,9 @@ namespace millrace::joins {
 //
 // A row that will never change again is appended to its key's runs. One that may be retracted, or whose being matched
 // may change, is an item in its key's map, from the row's bytes to a Tally.
+//
+// Where the condition has a Band, items are sorted by the low end of their range, a key's value is its widest range,
+// and a key with long runs has them turned into items, so that a row is tested only against those near it.
 class RegularJoin final : public Operator {
  public:
   // `name` sets its state apart from that of another join in the same operator.
@@ -35,6 +39,7 @@ class RegularJoin final : public Operator {
     Slices<ListState> runs;
     Slices<MapState> items;
     bool updates;
+    bool expires;
     bool tracked;
     // The right side of a SEMI, ANTI or MARK join, where further copies of a row change nothing.
     bool is_set;
@@ -48,6 +53,10 @@ class RegularJoin final : public Operator {
     Entry* entry = nullptr;
     MapCursor at;
   };
+  struct Encoded {
+    EncodedRows rows;
+    std::vector<Band::Range> ranges;  // With a band, and once some item needs them.
+  };
   struct Place {
     Entry* entry;
     std::string_view row;
@@ -55,9 +64,15 @@ class RegularJoin final : public Operator {
 
   Side DeclareSide(int side, bool updates, const std::string& name, OperatorContext& context) const;
 
+  void MeasureRanges(int side);
+  std::string_view ItemKeyOf(const Encoded& rows, RowIndex row);
+  const char* RowOf(const MapCursor& item) const { return item->key().data() + (band_ ? sizeof(int64_t) : 0); }
+  Tally& AddCopy(const Side& side, MapState& items, Entry* entry, const Encoded& rows, RowIndex row);
+  void SortLongRuns(int side);
+
   void Count(Side& own);
   void Probe(int side);
-  StoredRows FindCandidates(const Side& other);
+  StoredRows FindCandidates(int side);
   void OutputOwn(int side, RowIndex row);
   void Retally(int side, const Item& item, bool retracts);
   void ShowOther(const char* row, bool matched, int64_t copies);
@@ -67,6 +82,7 @@ class RegularJoin final : public Operator {
   Change ChangeOf(RowIndex row) const;
 
   JoinPlan plan_;
+  std::unique_ptr<Band> band_;
   Matcher<StoredRows, Item> matcher_;
   std::array<Side, 2> sides_;
   // In batch mode a row is shown to lack a match only once the opposite input has ended.
@@ -76,7 +92,8 @@ class RegularJoin final : public Operator {
 
   // About the current batch.
   JoinInput input_;
-  EncodedRows encoded_;
+  Encoded encoded_;
+  ItemKey item_key_;
   std::vector<Tally*> tallies_;  // nullptr for a retraction of a row that is not there.
   std::vector<int64_t> matches_;
   std::vector<Entry*> own_entries_;

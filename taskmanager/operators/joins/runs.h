@@ -59,6 +59,23 @@ bool VisitRuns(const RowCodec& codec, const Entry* entry, Visit&& visit) {
   return true;
 }
 
+// Appends the run's rows to `rows`.
+inline void ListRun(const RowCodec& codec, const char* run, std::vector<const char*>& rows) {
+  VisitRun(codec, run, [&](const char* row) {
+    rows.push_back(row);
+    return true;
+  });
+}
+
+// Whether a ListState's entry has at least this many rows in its runs.
+inline bool HasRows(const Entry* entry, size_t count) {
+  size_t rows = 0;
+  for (const StoredRow* run : ListState::Rows(entry)) {
+    if ((rows += Load<uint32_t>(run->data())) >= count) return true;
+  }
+  return false;
+}
+
 // For a loop over `entries` that is now at `index`.
 inline void PrefetchRuns(std::span<Entry* const> entries, size_t index) {
   constexpr size_t kAhead = 8;
