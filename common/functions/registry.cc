@@ -50,8 +50,10 @@ std::string FormsOf(const Overloads& overloads) {
 
 std::span<const Family> Families() {
   static const Family kFamilies[] = {
-      ComparisonFunctions(),     LogicFunctions(),       CastFunctions(),     ArithmeticFunctions(),
-      TimeArithmeticFunctions(), ConstructorFunctions(), ExternalFunctions(),
+      ComparisonFunctions(), LogicFunctions(),    CastFunctions(),           ArithmeticFunctions(),
+      RoundingFunctions(),   MathFunctions(),     StringFunctions(),         SearchFunctions(),
+      LikeFunctions(),       RegexFunctions(),    TimeArithmeticFunctions(), TimeFieldFunctions(),
+      TimeTextFunctions(),   VolatileFunctions(), ConstructorFunctions(),    ExternalFunctions(),
   };
   return kFamilies;
 }

@@ -13,7 +13,16 @@ Family ComparisonFunctions();
 Family LogicFunctions();
 Family CastFunctions();
 Family ArithmeticFunctions();
+Family RoundingFunctions();
+Family MathFunctions();
+Family StringFunctions();
+Family SearchFunctions();
+Family LikeFunctions();
+Family RegexFunctions();
 Family TimeArithmeticFunctions();
+Family TimeFieldFunctions();
+Family TimeTextFunctions();
+Family VolatileFunctions();
 Family ConstructorFunctions();
 Family ExternalFunctions();
 

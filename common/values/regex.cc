@@ -5,6 +5,9 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/values/regex_syntax.h"
+#include "common/values/text_search.h"
+#include "common/values/utf8.h"
 
 namespace millrace {
 namespace {
@@ -36,6 +39,7 @@ struct Regex::Compiled {
   pcre2_match_context* context = nullptr;
   pcre2_jit_stack* stack = nullptr;
   bool is_native = false;
+  RequiredText required;
 };
 
 Regex::Regex(std::string_view pattern, Extent extent) : compiled_(std::make_unique<Compiled>()) {
@@ -46,10 +50,13 @@ Regex::Regex(std::string_view pattern, Extent extent) : compiled_(std::make_uniq
   // \C could cut a character in two.
   const uint32_t flags =
       PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C | (extent == Extent::kWhole ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0);
-  compiled.code = pcre2_compile(BytesOf(pattern), pattern.size(), flags, &fault, &offset, nullptr);
+  const std::string translated = JavaPatternToPcre(pattern);
+  const std::string source = "(*ANYCRLF)" + translated;
+  compiled.code = pcre2_compile(BytesOf(source), source.size(), flags, &fault, &offset, nullptr);
   if (compiled.code == nullptr) {
-    Fail(Fault::kUser, "the pattern '{}' is malformed at byte {}: {}", Excerpt(pattern), offset, MessageOf(fault));
+    Fail(Fault::kUser, "the pattern '{}' is malformed: {}", Excerpt(pattern), MessageOf(fault));
   }
+  if (extent == Extent::kAnywhere && !translated.starts_with('^')) compiled.required = FindRequiredText(translated);
   compiled.is_native = pcre2_jit_compile(compiled.code, PCRE2_JIT_COMPLETE) == 0;
   compiled.match = pcre2_match_data_create_from_pattern(compiled.code, nullptr);
   compiled.context = pcre2_match_context_create(nullptr);
@@ -63,7 +70,14 @@ Regex::~Regex() = default;
 
 bool Regex::Find(std::string_view text, size_t from) {
   Compiled& compiled = *compiled_;
-  text_ = text.data();
+  text_ = text;
+  if (const RequiredText& required = compiled.required; required.text.size() > 1) {
+    const size_t at = Occurrences(text, required.text, from).Next();
+    if (at == Occurrences::kNone) return false;
+    if (at - from > required.most_bytes_before) {
+      for (from = at - required.most_bytes_before; IsContinuationByte(text[from]);) ++from;
+    }
+  }
   const int result = (compiled.is_native ? pcre2_jit_match : pcre2_match)(
       compiled.code, BytesOf(text), text.size(), from, PCRE2_NO_UTF_CHECK, compiled.match, compiled.context);
   if (result >= 0 || result == PCRE2_ERROR_NOMATCH) return result >= 0;
@@ -74,6 +88,15 @@ bool Regex::Find(std::string_view text, size_t from) {
   }
   pcre2_jit_stack_assign(compiled.context, nullptr, compiled.stack);
   return Find(text, from);
+}
+
+bool Regex::FindNext() {
+  size_t from = end();
+  if (begin() == end()) {
+    if (from == text_.size()) return false;
+    NextCharacter(text_, from);
+  }
+  return Find(text_, from);
 }
 
 std::vector<std::string> Regex::GroupNames() const {

@@ -8,7 +8,7 @@
 
 namespace millrace {
 
-// A compiled regular expression over valid UTF-8, with its latest match. For one thread.
+// A regular expression in Java's syntax over valid UTF-8, with its latest match. For one thread.
 class Regex {
  public:
   enum class Extent : uint8_t { kAnywhere, kWhole };
@@ -21,10 +21,15 @@ class Regex {
 
   // Looks for a match from the character at byte `from` on. Throws Error(kData) if that takes too much backtracking.
   bool Find(std::string_view text, size_t from = 0);
+  // The match after the latest one, in the same text.
+  bool FindNext();
+  // After a match: its byte offsets.
+  size_t begin() const { return offsets_[0]; }
+  size_t end() const { return offsets_[1]; }
   // After a match: a part of its text, or nothing if the group took no part. Group 0 is the whole match.
   std::optional<std::string_view> Group(size_t number) const {
     if (offsets_[2 * number] == std::string_view::npos) return std::nullopt;
-    return std::string_view(text_ + offsets_[2 * number], text_ + offsets_[2 * number + 1]);
+    return std::string_view(text_.data() + offsets_[2 * number], text_.data() + offsets_[2 * number + 1]);
   }
 
   // By number, from 0 on, with "" for a group that has no name.
@@ -34,7 +39,7 @@ class Regex {
   struct Compiled;
 
   std::unique_ptr<Compiled> compiled_;
-  const char* text_ = nullptr;
+  std::string_view text_;
   const size_t* offsets_;
 };
 
