@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+
+// What one statement may hold. docs/sql.md states the same numbers.
+namespace millrace::sql {
+
+inline constexpr size_t kMaxStatementBytes = 8 << 20;
+inline constexpr size_t kMaxTokens = 1'000'000;
+inline constexpr int kMaxTypeDepth = 32;
+// Of brackets, subqueries, CASE and prefix operators.
+inline constexpr int kMaxNesting = 200;
+// Of the binder's recursion, which also counts each step of a chain such as a + b + c, each join and each view.
+inline constexpr int kMaxBindingDepth = 1000;
+// Of one expression, where an operand that is used twice, as in BETWEEN, counts twice.
+inline constexpr size_t kMaxExpressionSize = 2'000'000;
+// Mentions of tables and VALUES, once views and WITH queries are expanded.
+inline constexpr size_t kMaxTableReads = 10'000;
+inline constexpr size_t kMaxColumns = 20'000;
+inline constexpr size_t kMaxGroupingSets = 4096;
+
+}  // namespace millrace::sql
