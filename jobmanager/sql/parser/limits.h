@@ -7,7 +7,7 @@ namespace millrace::sql {
 
 inline constexpr size_t kMaxStatementBytes = 8 << 20;
 inline constexpr size_t kMaxTokens = 1'000'000;
-inline constexpr int kMaxTypeDepth = 32;
+inline constexpr int kMaxTypeDepth = 25;
 // Of brackets, subqueries, CASE and prefix operators.
 inline constexpr int kMaxNesting = 200;
 // Of the binder's recursion, which also counts each step of a chain such as a + b + c, each join and each view.
