@@ -76,7 +76,7 @@ std::vector<sdk::Option> ValueSyntax::Options() {
       IgnoreParseErrorsOption(),
       Charset::Option(),
       Option::Enum("decimal-separator", {".", ","}, "What starts a number's fraction.").Default("."),
-      Option::Enum("thousands-separator", {",", ".", " ", "'"}, "What groups a number's digits, when reading."),
+      Option::String("thousands-separator", "What groups a number's digits, when reading."),
       Option::Enum("date-order", {"DMY", "MDY"}, "Whether the day or the month comes first in 01/02/2024."),
       Option::Enum("epoch-unit", {"seconds", "millis", "micros", "nanos"},
                    "What a number in a timestamp column counts since 1970. In a DATE column it then counts days."),
