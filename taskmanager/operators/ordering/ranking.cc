@@ -1,0 +1,182 @@
+#include "taskmanager/operators/ordering/ranking.h"
+
+#include <algorithm>
+
+namespace millrace::ordering {
+namespace {
+
+std::string_view SortKeyOf(const StoredRow* row) { return PlaceKey::SortKeyOf(row->key()); }
+
+}  // namespace
+
+void Ranking::Open(MapState& state, Entry* entry, int64_t last_rank) {
+  Store(state.Edit(entry), Standing{.arrivals = 1, .last_rank = last_rank});
+}
+
+std::optional<std::string_view> Ranking::Threshold(const Entry* entry) {
+  const Standing standing = StandingOf(entry);
+  if (standing.rank_of_last < standing.last_rank || MapState::Size(entry) == 0) return std::nullopt;
+  return SortKeyOf(MapState::Last(entry).row());
+}
+
+// The rank of a row that follows one of rank `rank`.
+int64_t Ranking::RankAfter(int64_t rank, size_t rows_before, bool ties) const {
+  if (ties) return rank;
+  return plan_.function == RankFunction::kDenseRank ? rank + 1 : static_cast<int64_t>(rows_before) + 1;
+}
+
+// Lists the rows up to the last wanted rank.
+void Ranking::List(const Entry* entry, std::vector<Ranked>& rows) const {
+  rows.clear();
+  const int64_t last_rank = StandingOf(entry).last_rank;
+  const bool shares_ranks = plan_.function != RankFunction::kRowNumber;
+  int64_t rank = 0;
+  for (MapCursor at = MapState::First(entry); at; at.Next()) {
+    rank = RankAfter(rank, rows.size(), shares_ranks && rank != 0 && SortKeyOf(at.row()) == SortKeyOf(rows.back().row));
+    if (rank > last_rank) break;
+    rows.push_back({at.row(), rank});
+  }
+}
+
+void Ranking::Insert(MapState& state, Entry* entry, std::span<const Arrival> rows) {
+  Standing standing = StandingOf(entry);
+  const bool shares_ranks = plan_.function != RankFunction::kRowNumber;
+  const StoredRow* last = MapState::Size(entry) == 0 ? nullptr : MapState::Last(entry).row();
+  const uint64_t first_arrival = std::exchange(standing.arrivals, standing.arrivals + rows.size());
+  const auto place_of = [&](size_t i) {
+    return place_.Make(rows[i].sort_key, TieFor(first_arrival + (plan_.latest_wins_ties ? rows.size() - 1 - i : i)));
+  };
+
+  if (last == nullptr || place_of(0) > last->key()) {
+    // They all go to the end, so no other row moves, however many there are.
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const bool ties = shares_ranks && last != nullptr && rows[i].sort_key == SortKeyOf(last);
+      const int64_t rank = RankAfter(standing.rank_of_last, MapState::Size(entry), ties);
+      if (rank > standing.last_rank) break;
+      last = state.Put(entry, place_of(i), rows[i].row);
+      standing.rank_of_last = rank;
+      if (output_ != nullptr && rank >= plan_.first_rank) output_->Add(Change::kInsert, last->data(), rank);
+    }
+  } else {
+    if (output_ != nullptr) List(entry, before_);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const bool is_full = !shares_ranks && static_cast<int64_t>(MapState::Size(entry)) == standing.last_rank;
+      const std::string_view place = place_of(i);
+      if (is_full && place > MapState::Last(entry)->key()) break;
+      if (is_full) state.Remove(entry, MapState::Last(entry)->key());
+      state.Put(entry, place, rows[i].row);
+    }
+    standing.rank_of_last = static_cast<int64_t>(MapState::Size(entry));
+    if (output_ != nullptr || shares_ranks) {
+      List(entry, after_);
+      standing.rank_of_last = after_.back().rank;
+      while (MapState::Size(entry) > after_.size()) state.Remove(entry, MapState::Last(entry)->key());
+      EmitDifference();
+    }
+  }
+  Store(state.Edit(entry), standing);
+}
+
+void Ranking::Update(MapState& state, Entry* entry, std::span<const Arrival> changes) {
+  Standing standing = StandingOf(entry);
+  if (output_ != nullptr) List(entry, before_);
+  for (const Arrival& change : changes) {
+    change.retracts ? Retract(state, entry, change) : Add(state, entry, change, standing.arrivals++);
+  }
+  if (output_ != nullptr) List(entry, after_);
+  EmitDifference();
+  if (MapState::Size(entry) == 0 && plan_.last_rank_column < 0) {
+    state.Erase(entry);
+  } else {
+    Store(state.Edit(entry), standing);
+  }
+}
+
+const StoredRow* Ranking::OldestWith(const Entry* entry, std::string_view sort_key) {
+  const std::string_view place = place_.Make(sort_key, TieFor(0));
+  const MapCursor at = plan_.latest_wins_ties ? MapState::Floor(entry, place) : MapState::LowerBound(entry, place);
+  return at && SortKeyOf(at.row()) == sort_key ? at.row() : nullptr;
+}
+
+std::string_view Ranking::TieKey(std::string_view row, uint64_t arrival) {
+  const uint64_t hash = HashBytes(row);
+  return tie_key_.Make({reinterpret_cast<const char*>(&hash), sizeof(hash)}, arrival);
+}
+
+void Ranking::Add(MapState& state, Entry* entry, const Arrival& change, uint64_t arrival) {
+  if (OldestWith(entry, change.sort_key) != nullptr) {
+    ties_->Put(ties_->FindOrInsert(entry->key()), TieKey(change.row, arrival), 0);
+  }
+  state.Put(entry, place_.Make(change.sort_key, TieFor(arrival)), change.row);
+}
+
+// Of equal rows the oldest goes. A row that is not there has expired.
+void Ranking::Retract(MapState& state, Entry* entry, const Arrival& change) {
+  const StoredRow* row = OldestWith(entry, change.sort_key);
+  if (row == nullptr) return;
+  Entry* ties = ties_->Find(entry->key());
+  if (row->value() != change.row && ties != nullptr) {
+    const std::string_view first = TieKey(change.row, 0);
+    for (MapCursor at = MapState::LowerBound(ties, first); at && SortKeyOf(at.row()) == PlaceKey::SortKeyOf(first);
+         at.Next()) {
+      row = MapState::Get(entry, place_.Make(change.sort_key, TieFor(PlaceKey::TieOf(at->key()))));
+      if (row != nullptr && row->value() == change.row) break;
+    }
+  }
+  if (row == nullptr || row->value() != change.row) return;
+  state.Remove(entry, row->key());
+  if (ties == nullptr) return;
+  ties_->Remove(ties, TieKey(change.row, TieFor(PlaceKey::TieOf(row->key()))));
+  if (MapState::Size(ties) == 0) ties_->Erase(ties);
+}
+
+void Ranking::ListFinal(const Entry* entry, RowWriter& output) {
+  List(entry, after_);
+  for (const auto& [row, rank] : after_) {
+    if (rank >= plan_.first_rank) output.Add(Change::kInsert, row->data(), rank);
+  }
+}
+
+void Ranking::EmitDifference() {
+  if (output_ == nullptr) return;
+  const auto wanted = [&](const std::vector<Ranked>& rows) {
+    return std::span(std::ranges::lower_bound(rows, plan_.first_rank, {}, &Ranked::rank), rows.end());
+  };
+  const bool one_rank = plan_.first_rank == plan_.last_rank && plan_.last_rank_column < 0;
+  if (plan_.function == RankFunction::kRowNumber && (plan_.emit_rank || one_rank)) {
+    EmitByPlace(wanted(before_), wanted(after_));
+  } else {
+    EmitByRow(wanted(before_), wanted(after_));
+  }
+}
+
+void Ranking::EmitByPlace(std::span<const Ranked> before, std::span<const Ranked> after) {
+  for (size_t i = after.size(); i < before.size(); ++i)
+    output_->Add(Change::kDelete, before[i].row->data(), before[i].rank);
+  for (size_t i = 0; i < after.size(); ++i) {
+    const auto [row, rank] = after[i];
+    if (i >= before.size()) {
+      output_->Add(Change::kInsert, row->data(), rank);
+    } else if (before[i].row != row && (ties_ == nullptr || before[i].row->value() != row->value())) {
+      if (plan_.emit_update_before) output_->Add(Change::kUpdateBefore, before[i].row->data(), rank);
+      output_->Add(Change::kUpdateAfter, row->data(), rank);
+    }
+  }
+}
+
+// Deletions come first, since a consumer may know the rows by a key of the input.
+void Ranking::EmitByRow(std::span<const Ranked> before, std::span<const Ranked> after) {
+  const auto emit_missing = [&](Change change, std::span<const Ranked> rows, std::span<const Ranked> others) {
+    auto other = others.begin();
+    for (const auto& [row, rank] : rows) {
+      while (other != others.end() && other->row != row && other->row->key() < row->key()) ++other;
+      const bool remains = other != others.end() && other->row == row;
+      if (!remains || (plan_.emit_rank && other->rank != rank)) output_->Add(change, row->data(), rank);
+      if (remains) ++other;
+    }
+  };
+  emit_missing(Change::kDelete, before, after);
+  emit_missing(Change::kInsert, after, before);
+}
+
+}  // namespace millrace::ordering
