@@ -6,7 +6,7 @@ set_source_files_properties(commands/command_line.cc PROPERTIES
 add_executable(millrace main.cc)
 if(NOT MILLRACE_SANITIZE)
   # First on the line, so that it replaces malloc for every library.
-  target_link_libraries(millrace PRIVATE -Wl,--push-state,--no-as-needed ${MIMALLOC} -Wl,--pop-state)
+  target_link_libraries(millrace PRIVATE ${MIMALLOC})
 endif()
 target_link_libraries(millrace PRIVATE millrace_client millrace_warnings)
 install(TARGETS millrace)
