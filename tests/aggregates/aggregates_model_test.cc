@@ -35,7 +35,7 @@ const std::vector<Case> kAll = {{kCount},
                                 {kCount, kText, true},
                                 {kPercentile, kReal},
                                 {kVarPop, kNumber}};
-const std::vector<Case> kOrdered = {{kFirstValue, kNumber}, {kLastValue, kText}, {kMax, kReal}};
+const std::vector<Case> kOrdered = {{kFirstValue, kNumber}, {kLastValue, kText}, {kMax, kReal}, {kMin, kSerial}};
 
 proto::AggregateCall CallOf(const Case& call) {
   AggregateFunction function{call.id, call.id == kCount || call.column < 0 ? Type::BigInt() : kInput[call.column].type,
@@ -186,10 +186,11 @@ TEST(AggregateModel, Windows) {
   const Shape shapes[] = {{proto::Window::TUMBLE, 50, 0},    {proto::Window::HOP, 60, 20},
                           {proto::Window::HOP, 50, 20},      {proto::Window::HOP, 10, 25},
                           {proto::Window::CUMULATE, 90, 30}, {proto::Window::SESSION, 6, 0},
-                          {proto::Window::SESSION, 25, 0}};
+                          {proto::Window::SESSION, 25, 0}, {proto::Window::HOP, 131, 1}};
   int seed = 0;
   for (const auto& [kind, size, step] : shapes) {
     for (int variant = 0; variant < 5; ++variant, ++seed) {
+      if (step == 1 && variant % 2 == 1) continue;
       const bool is_session = kind == proto::Window::SESSION;
       const std::vector<Case>& calls = variant == 4 && step == 0 ? kOrdered : variant % 2 == 0 ? kFlat : kAll;
       auto spec = Aggregate<proto::WindowAggregate>(calls);
@@ -203,7 +204,7 @@ TEST(AggregateModel, Windows) {
       *table.mutable_window() = window;
       table.add_partition_keys(kKey);
 
-      Scenario scenario(seed, variant < 2 && !is_session);
+      Scenario scenario(seed, variant < 2 && !is_session, step == 1 ? 120 : 300);
       Table aggregated;
       Table assigned;
       for (const auto& [key, rows] : scenario.Partitions()) {
@@ -217,11 +218,33 @@ TEST(AggregateModel, Windows) {
         }
       }
       ASSERT_EQ(scenario.Run(spec, variant == 3 && size == 60), aggregated) << "seed " << seed;
-      if (variant == 0) {
+      if (variant == 0 && step != 1) {
         ASSERT_EQ(scenario.Run(table), assigned) << "seed " << seed;
       }
     }
   }
+}
+
+TEST(AggregateModel, LateRowReachesTheOpenWindowsOfALongHop) {
+  auto spec = Aggregate<proto::WindowAggregate>({{kCount}});
+  spec.mutable_window()->set_kind(proto::Window::HOP);
+  spec.mutable_window()->set_time_column(kTime);
+  spec.mutable_window()->set_size_ms(32);
+  spec.mutable_window()->set_step_ms(1);
+  NodeSetup setup{.input = kInput, .routed_by = {kKey}};
+  setup.operation.PackFrom(spec);
+  Subtasks node(setup, 1);
+  const auto at = [](int64_t time) { return RowChange{{0, time, 0, 0, 0, 0}}; };
+  node.Send(0, {at(9), at(12)});
+  node.AdvanceWatermark(19);
+  node.Send(0, {at(10)});
+  node.Finish();
+
+  Table expected;
+  for (int64_t end = 10; end <= 44; ++end) {
+    ++expected[{0, int{end <= 41} + int{end > 12} + int{end > 20 && end <= 42}, end - 32, end, end - 1}];
+  }
+  EXPECT_EQ(node.table(), expected);
 }
 
 // Distances from the current row; kFar is unbounded.

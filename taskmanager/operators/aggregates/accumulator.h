@@ -69,7 +69,7 @@ class Accumulator {
 
 // Counts, sums, and what derives from them.
 std::unique_ptr<Accumulator> MakeArithmeticAccumulator(const Accumulator::Setup& setup);
-// The lowest, highest, first or last of rows that never leave.
+// The lowest, highest, first or last of rows that never leave; or the lowest or highest number of a sliding frame.
 std::unique_ptr<Accumulator> MakePickingAccumulator(const Accumulator::Setup& setup);
 // These two keep every value: in the values' order, or in that of their arrival.
 std::unique_ptr<Accumulator> MakeSortedAccumulator(const Accumulator::Setup& setup);

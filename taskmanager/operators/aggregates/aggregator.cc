@@ -15,6 +15,9 @@ std::unique_ptr<Accumulator> MakeAccumulator(const Accumulator::Setup& setup) {
   switch (setup.function.id) {
     case kMin:
     case kMax:
+      if (setup.removal == Removal::kOldest && setup.types[0].layout() < Layout::kString) {
+        return MakePickingAccumulator(setup);
+      }
       return keeps_all && !setup.types[0].IsNested() ? MakePickingAccumulator(setup) : MakeSortedAccumulator(setup);
     case kFirstValue:
     case kLastValue:

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "common/base/error.h"
 #include "taskmanager/operators/aggregates/flat_accumulator.h"
 #include "taskmanager/operators/aggregates/item_accumulator.h"
 
@@ -40,6 +41,73 @@ struct PickValue {
 
   AggregateId id;
 };
+
+// MIN or MAX of a frame that slides. It queues only the values that no later one beats, so the result is at the front
+// and a row costs constant time. A short queue is in the group's bytes, and a longer one in an item.
+template <typename T>
+class SlidingExtreme final : public ItemAccumulator<SlidingExtreme<T>> {
+ public:
+  explicit SlidingExtreme(const Accumulator::Setup& setup)
+      : ItemAccumulator<SlidingExtreme>(setup), results_(setup.function.type) {}
+
+  size_t size() const override { return sizeof(Queue); }
+  void Load(const Arguments& arguments) override { this->arguments_ = &arguments; }
+
+  void Add(Group group, RowIndex row, int64_t weight) {
+    const AggregateId id = this->function_.id;
+    const T value = this->arguments_->columns[0]->template values<T>()[row];
+    Queue& queue = *reinterpret_cast<Queue*>(group.bytes);
+    char* ring = queue.doublings == 0 ? queue.ring : this->map_->EditItem(group.entry, this->items_.prefix(), 0);
+    if (weight > 0) {
+      while (queue.size > 0 && Replaces(id, value, queue.At(ring, queue.size - 1))) --queue.size;
+      if (queue.size == queue.capacity()) ring = Grow(group.entry, queue, ring);
+      Store(ring + queue.OffsetOf(queue.size++), value);
+    } else if (!Replaces(id, queue.At(ring, 0), value)) {
+      ++queue.front;
+      --queue.size;
+    }
+    Store(queue.best, queue.At(ring, 0));
+  }
+  void MergeGroup(Group /*into*/, Group /*from*/) { Fail(Fault::kBug, "frames are not merged"); }
+  void Read(Group group) {
+    const Queue& queue = *reinterpret_cast<const Queue*>(group.bytes);
+    queue.size == 0 ? results_.AppendNull() : results_.Append(millrace::Load<T>(queue.best));
+  }
+  ColumnPtr TakeResults() { return results_.Finish(); }
+
+ private:
+  static constexpr uint32_t kInlineValues = 8;
+
+  struct alignas(8) Queue {
+    uint32_t front;
+    uint32_t size;
+    uint32_t doublings;
+    char best[sizeof(T)];
+    char ring[kInlineValues * sizeof(T)];
+
+    size_t capacity() const { return size_t{kInlineValues} << doublings; }
+    size_t OffsetOf(uint32_t index) const { return ((front + index) & (capacity() - 1)) * sizeof(T); }
+    T At(const char* values, uint32_t index) const { return millrace::Load<T>(values + OffsetOf(index)); }
+  };
+
+  char* Grow(Entry* entry, Queue& queue, const char* ring) {
+    const size_t size = queue.capacity() * sizeof(T);
+    char* larger = this->map_->Put(entry, this->items_.prefix(), 2 * size);
+    // With a copy in each half, every value is where the larger ring looks for it.
+    std::memcpy(larger, ring, size);
+    std::memcpy(larger + size, ring, size);
+    ++queue.doublings;
+    return larger;
+  }
+
+  ColumnBuilder results_;
+};
+
+template <typename T>
+std::unique_ptr<Accumulator> MakeForValues(const Accumulator::Setup& setup) {
+  if (setup.removal == Removal::kOldest) return std::make_unique<SlidingExtreme<T>>(setup);
+  return MakeFlat(PickValue<T>{setup.function.id}, setup);
+}
 
 // Picks a string; or an encoded row, which can stand for NULL or a nested value. Only a long one needs an item.
 class PickBytes final : public ItemAccumulator<PickBytes> {
@@ -100,16 +168,15 @@ class PickBytes final : public ItemAccumulator<PickBytes> {
 }  // namespace
 
 std::unique_ptr<Accumulator> MakePickingAccumulator(const Accumulator::Setup& setup) {
-  const AggregateId id = setup.function.id;
   switch (setup.function.keep_nulls ? Layout::kStruct : setup.function.type.layout()) {
     case Layout::kByte:
-      return MakeFlat(PickValue<uint8_t>{id}, setup);
+      return MakeForValues<uint8_t>(setup);
     case Layout::kInt64:
-      return MakeFlat(PickValue<int64_t>{id}, setup);
+      return MakeForValues<int64_t>(setup);
     case Layout::kDouble:
-      return MakeFlat(PickValue<double>{id}, setup);
+      return MakeForValues<double>(setup);
     case Layout::kInt128:
-      return MakeFlat(PickValue<Int128>{id}, setup);
+      return MakeForValues<Int128>(setup);
     default:
       return std::make_unique<PickBytes>(setup);
   }

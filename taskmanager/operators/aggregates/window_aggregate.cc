@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "taskmanager/operators/aggregates/grouping.h"
+#include "taskmanager/operators/aggregates/slice_merger.h"
 
 namespace millrace::aggregates {
 namespace {
@@ -57,10 +57,12 @@ class WindowAggregate final : public Operator {
         key_count_(plan.keys.size()),
         slices_(grouping_.aggregator().DeclareSlices(context.state(), "slices")),
         merged_(grouping_.aggregator().DeclareSlices(context.state(), "merged")),
+        merger_(window_, slices_, grouping_.aggregator(), context.state()),
         progress_(context) {}
 
   void Process(int /*port*/, const Batch& batch) override {
     Start();
+    if (!window_.in_processing_time()) Pass(clock_.ClosedBy(context_.watermark()));
     clock_.ReadSlices(batch, slice_of_row_);
     grouping_.Load(batch);
     const int64_t first = slice_of_row_[0];
@@ -89,11 +91,9 @@ class WindowAggregate final : public Operator {
  private:
   void Start() {
     if (std::exchange(has_started_, true)) return;
-    if (window_.overlaps()) {
-      next_end_ = progress_.Restore();
-    } else if (!window_.in_processing_time()) {
-      Pass(clock_.ClosedBy(context_.watermark()));
-    }
+    if (window_.overlaps()) next_end_ = progress_.Restore();
+    // Those of a snapshot may cover only some of this subtask's keys.
+    merger_.DropBefore(kEndOfTime);
   }
   void Pass(int64_t closed) {
     if (closed == kNoWatermark) return;
@@ -111,6 +111,7 @@ class WindowAggregate final : public Operator {
     for (const auto& [slice, index] : bucket_of_slice_) {
       grouping_.ApplyRows(buckets_[index], slices_.At(slice));
       buckets_[index].clear();
+      if (slice < next_end_) merger_.Invalidate(slice);
     }
     if (!late_.empty()) context_.DropLate(0, batch, late_);
   }
@@ -135,12 +136,13 @@ class WindowAggregate final : public Operator {
   }
 
   void Close(int64_t closed) {
-    if (window_.overlaps()) Start();
+    Start();
     while (!slices_.empty() && NextWindow() <= closed) {
       const int64_t end = NextWindow();
       EmitWindow(end);
       next_end_ = end + window_.step;
       while (!slices_.empty() && window_.LastEndFor(slices_.FirstFrom() - 1) <= end) slices_.Drop(slices_.FirstFrom());
+      merger_.DropBefore(window_.StartOf(next_end_));
       context_.state().ReleasePointers();
     }
     EmitCollected();
@@ -149,28 +151,18 @@ class WindowAggregate final : public Operator {
 
   // A CUMULATE window's first slice takes in the others, and stands for them from then on.
   void EmitWindow(int64_t end) {
+    const auto collect = [&](std::span<Entry* const> entries) { Collect(entries, end); };
     const int64_t first = slices_.FirstFrom();
-    const bool in_place = window_.kind == Kind::kCumulate || slices_.FirstFrom(first + 1) > end;
-    KeyedState& whole = in_place ? slices_.At(first) : merged_.At(0);
-    for (int64_t slice = slices_.FirstFrom(first + in_place); slice <= end; slice = slices_.FirstFrom(slice + 1)) {
-      Merge(slices_.At(slice), whole);
-      if (in_place) slices_.Drop(slice);
+    if (window_.kind == Kind::kHop && slices_.FirstFrom(first + 1) <= end) {
+      merger_.MergeRange(window_.StartOf(end), end, merged_.At(0));
+      merged_.At(0).Scan(collect);
+      return merged_.Drop(0);
     }
-    whole.Scan([&](std::span<Entry* const> entries) { Collect(entries, end); });
-    if (!in_place) merged_.Drop(0);
-  }
-
-  void Merge(KeyedState& from, KeyedState& into) {
-    from.Scan([&](std::span<Entry* const> entries) {
-      keys_.resize(entries.size());
-      std::ranges::transform(entries, keys_.begin(), &Entry::key);
-      into.FindOrInsert(keys_, entries_);
-      mergers_.resize(entries.size());
-      for (size_t i = 0; i < entries.size(); ++i)
-        mergers_[i] = {{into.Edit(entries_[i]), entries_[i]}, GroupOf(entries[i])};
-      grouping_.aggregator().Merge(mergers_, &into);
-      context_.state().ReleasePointers();
-    });
+    for (int64_t slice = slices_.FirstFrom(first + 1); slice <= end; slice = slices_.FirstFrom(first + 1)) {
+      merger_.Merge(slices_.At(slice), slices_.At(first));
+      slices_.Drop(slice);
+    }
+    slices_.At(first).Scan(collect);
   }
 
   void Collect(std::span<Entry* const> entries, int64_t end) {
@@ -205,6 +197,7 @@ class WindowAggregate final : public Operator {
   size_t key_count_;
   Slices<KeyedState> slices_;
   Slices<KeyedState> merged_;  // Empty between calls.
+  SliceMerger merger_;
   Progress progress_;
   bool has_started_ = false;
   int64_t next_end_ = kNoWatermark;  // Of the first window that is open.
@@ -213,9 +206,7 @@ class WindowAggregate final : public Operator {
   absl::flat_hash_map<int64_t, size_t> bucket_of_slice_;
   std::vector<std::vector<RowIndex>> buckets_;
   std::vector<RowIndex> late_;
-  std::vector<Key> keys_;
   std::vector<Entry*> entries_;
-  std::vector<Merger> mergers_;
   WindowColumns columns_;
   std::vector<Batch> collected_;
   size_t collected_rows_ = 0;
