@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "common/base/error.h"
 #include "common/columns/column_builder.h"
 #include "taskmanager/operators/aggregates/accumulator.h"
 #include "taskmanager/state/map_state.h"
@@ -99,10 +100,15 @@ class ItemAccumulator : public Accumulator {
 
 // The stored rows that a number of reads found, each read's as one list.
 struct FoundRows {
+  static constexpr size_t kMostRows = 100'000'000;
+
   std::vector<const char*> rows;
   std::vector<ListRef> lists;
 
   void CloseList() {
+    if (rows.size() > kMostRows) {
+      Fail(Fault::kData, "the lists that an aggregate gives for one batch have over {} elements; make its groups or frames smaller", kMostRows);
+    }
     const uint32_t first = lists.empty() ? 0 : lists.back().offset + lists.back().size;
     lists.push_back({first, static_cast<uint32_t>(rows.size() - first)});
   }
