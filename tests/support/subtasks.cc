@@ -52,6 +52,7 @@ class Subtasks::Subtask final : public OperatorContext {
         stored(node.backend_, KeyGroupRange::Of(index, parallelism)),
         running(MakeJoinOperator(node.setup_.operation, *this)) {
     if (!running) running = MakeAggregateOperator(node.setup_.operation, *this);
+    if (!running) running = MakeOrderingOperator(node.setup_.operation, *this);
   }
 
   const SubtaskInfo& info() const override { return about; }

@@ -94,10 +94,13 @@ class MatchBinder {
     if (std::ranges::all_of(syntax_.pattern, [](const ast::PatternElement& element) { return element.min == 0; })) {
       Refuse(syntax_.pattern[0].variable.at, "the pattern must need at least one row");
     }
-    const ast::PatternElement& last = syntax_.pattern.back();
-    if (!last.reluctant && last.max != last.min && last.max != 1) {
-      Refuse(last.variable.at,
-             "a greedy quantifier cannot end a pattern: add a variable after it, or a ? to make it reluctant");
+    for (auto last = syntax_.pattern.rbegin(); last != syntax_.pattern.rend(); ++last) {
+      if (!last->reluctant && last->max != last->min && last->max != 1) {
+        Refuse(last->variable.at,
+               "a greedy quantifier cannot end a pattern: add a variable that must follow it, or a ? to make it "
+               "reluctant");
+      }
+      if (last->min != 0) break;
     }
     spec_->set_skip(static_cast<Spec::Skip>(syntax_.skip));
     if (!syntax_.skip_target.text.empty()) spec_->set_skip_variable(VariableNamed(syntax_.skip_target));
