@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "common/expressions/expr_proto.h"
+#include "common/types/dead_letters.h"
 #include "common/values/utf8.h"
 #include "connectors/host/plugin_functions.h"
 #include "taskmanager/operators/calc.h"
@@ -11,15 +12,6 @@
 
 namespace millrace {
 namespace {
-
-const Schema& DeadLetterSchema() {
-  static const Schema kSchema = {{"kind", Type::String()},
-                                 {"reason", Type::String()},
-                                 {"origin", Type::String()},
-                                 {"record", Type::String()},
-                                 {"rejected_at", Type::TimestampLtz(3)}};
-  return kSchema;
-}
 
 // Only the task's thread writes, so no locked instruction is needed.
 void Add(std::atomic<int64_t>& counter, size_t amount) {
@@ -102,7 +94,8 @@ void NodeRunner::RestoreState() {
       try {
         state_->Restore(path);
       } catch (const Error& error) {
-        Fail(error.fault(), "cannot restore {} from the checkpoint file {}: {}", node_.name(), file.name(), error.what());
+        Fail(error.fault(), "cannot restore {} from the checkpoint file {}: {}", node_.name(), file.name(),
+             error.what());
       }
       std::remove(path.c_str());
     }
@@ -163,7 +156,8 @@ void NodeRunner::RaiseWatermark(int64_t watermark) {
 void NodeRunner::AdvanceWatermark(int64_t watermark) {
   RaiseWatermark(watermark);
   int64_t output = eval_.watermark;
-  if (operator_ && output != kEndOfTime && __builtin_sub_overflow(output, operator_->watermark_delay(), &output)) return;
+  if (operator_ && output != kEndOfTime && __builtin_sub_overflow(output, operator_->watermark_delay(), &output))
+    return;
   if (output <= sent_watermark_) return;
   sent_watermark_ = output;
   ForEachChained([&](NodeRunner& next) { next.AdvanceWatermark(output); });
@@ -240,7 +234,8 @@ void NodeRunner::DropLate(int port, const Batch& batch, RowIndices rows) {
   Count("late_rows", std::ssize(rows));
   if (!keeps_dead_letters()) return;
   for (const RowIndex row : rows) {
-    KeepDeadLetter("late", "the row is behind the watermark", "", RowText(input_schema(port), batch, row, info_.time_zone));
+    KeepDeadLetter("late", "the row is behind the watermark", "",
+                   RowText(input_schema(port), batch, row, info_.time_zone));
   }
 }
 

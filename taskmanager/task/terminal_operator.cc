@@ -9,14 +9,24 @@ namespace {
 class SinkOperator final : public TerminalOperator {
  public:
   SinkOperator(const proto::Write& write, const proto::NodeCheckpoint& restored, OperatorContext& context)
-      : context_(context), sink_(MakeTableSink(write, context)) {
+      : context_(context), sink_(MakeTableSink(write, context)), takes_upserts_(write.input_mode() == proto::UPSERT) {
     if (context.info().subtask != 0) return;
     std::vector<std::string> staged;
-    for (const auto& subtask : restored.subtasks()) staged.insert(staged.end(), subtask.staged().begin(), subtask.staged().end());
+    for (const auto& subtask : restored.subtasks())
+      staged.insert(staged.end(), subtask.staged().begin(), subtask.staged().end());
     sink_->Recover(staged);
   }
 
-  void Process(int /*port*/, const Batch& batch) override { sink_->Write(batch); }
+  void Process(int /*port*/, const Batch& batch) override {
+    if (!takes_upserts_ || !batch.changes) return sink_->Write(batch);
+    // The input may carry -U for another reader's sake.
+    kept_.clear();
+    for (RowIndex row = 0; row < batch.rows; ++row) {
+      if (batch.change(row) != Change::kUpdateBefore) kept_.push_back(row);
+    }
+    if (!kept_.empty()) sink_->Write(kept_.size() == batch.rows ? batch : Gather(batch, kept_));
+  }
+
   void Flush() override { sink_->Flush(); }
 
   void Stage(int64_t checkpoint, proto::SubtaskCheckpoint& into) override {
@@ -40,6 +50,8 @@ class SinkOperator final : public TerminalOperator {
 
   OperatorContext& context_;
   std::unique_ptr<TableSink> sink_;
+  const bool takes_upserts_;
+  std::vector<RowIndex> kept_;
   std::deque<Staged> unpublished_;
 };
 

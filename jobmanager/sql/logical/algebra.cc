@@ -1,155 +1,11 @@
 #include "jobmanager/sql/logical/algebra.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 namespace millrace::logical {
 namespace {
-
-// Rewrites recurse over the plan, and a task over its chain of operators.
-constexpr int kMaxDepth = 1000;
-
-class SchemaDeriver {
- public:
-  explicit SchemaDeriver(Rel& rel) : rel_(rel), declared_(std::move(rel.schema)) {
-    rel.schema.clear();
-    rel.times.clear();
-  }
-
-  void operator()(const ScanOp& scan) {
-    for (const ExprPtr& column : scan.columns) {
-      const bool is_event_time = rel_.width() == scan.event_time;
-      Add({NextName(""), column->type}, is_event_time ? TimeRole::kEventTime : ClockRole(*column));
-    }
-  }
-  void operator()(const ProjectOp& project) {
-    for (const ExprPtr& column : project.columns) AddComputed(*column);
-  }
-  void operator()(const ExpandOp& expand) {
-    for (size_t i = 0; i < expand.projections[0].size(); ++i) {
-      const Expr& first = *expand.projections[0][i];
-      AddComputed(first);
-      for (const Exprs& projection : expand.projections) {
-        Merge(i, projection[i]->type, SameExpr(*projection[i], first) ? rel_.times[i] : TimeRole::kNone);
-      }
-    }
-  }
-  void operator()(const UnionOp&) {
-    AddInput();
-    for (const RelPtr& branch : rel_.inputs) {
-      for (int i = 0; i < branch->width(); ++i) Merge(i, branch->schema[i].type, branch->times[i]);
-    }
-  }
-  void operator()(const JoinOp& join) {
-    AddJoined(join, join.not_in != nullptr, JoinOutput(join.kind, input().width(), rel_.inputs[1]->width()));
-  }
-  void operator()(const KeyedJoinOp& join) { AddJoined(join.join, !join.values.empty(), join.output); }
-  void operator()(const LateralOp& lateral) {
-    AddInput();
-    for (const Field& field : lateral.produced) Add(lateral.outer ? Padded(field) : field);
-  }
-  void operator()(const AggregateOp& aggregate) {
-    // Only window_time stays a time attribute, and it comes with window_start and window_end.
-    const bool may_be_window = aggregate.keys.size() >= 3;
-    for (const int key : aggregate.keys) Add(input().schema[key], may_be_window ? input().times[key] : TimeRole::kNone);
-    AddCalls(aggregate.calls);
-  }
-  void operator()(const WindowAggregateOp& aggregate) {
-    for (const int key : aggregate.keys) Add(input().schema[key]);
-    AddCalls(aggregate.calls);
-    if (aggregate.attached) {
-      AddWindow(aggregate.attached->local_time ? TypeId::kTimestampLtz : TypeId::kTimestamp, TimeRole::kEventTime);
-    } else {
-      AddWindow(aggregate.time);
-    }
-  }
-  void operator()(const OverOp& over) {
-    AddInput();
-    AddCalls(over.calls);
-  }
-  void operator()(const WindowOp& window) {
-    AddInput();
-    AddWindow(window.time);
-  }
-  void operator()(const TopNOp& top) {
-    AddInput();
-    if (top.ranked) Add({"rank", Type::BigInt().NotNull()});
-  }
-  void operator()(const ValuesOp&) { AddDeclared(); }
-  void operator()(const MatchOp&) { AddDeclared(); }
-  template <typename SameColumns>
-  void operator()(const SameColumns&) {
-    AddInput();
-  }
-
- private:
-  static Field Padded(const Field& field) { return {field.name, field.type.WithNullable(true)}; }
-  static TimeRole ClockRole(const Expr& expr) {
-    return expr.IsCall("PROCTIME") ? TimeRole::kProcessingTime : TimeRole::kNone;
-  }
-
-  const Rel& input() const { return *rel_.inputs[0]; }
-  std::string NextName(const std::string& otherwise) const {
-    const size_t next = rel_.schema.size();
-    if (next < declared_.size() && !declared_[next].name.empty()) return declared_[next].name;
-    return otherwise.empty() ? fmt::format("$f{}", next) : otherwise;
-  }
-
-  void Add(Field field, TimeRole role = TimeRole::kNone) {
-    rel_.schema.push_back(std::move(field));
-    rel_.times.push_back(role);
-  }
-  void Merge(size_t column, const Type& type, TimeRole role) {
-    if (type.nullable()) rel_.schema[column] = Padded(rel_.schema[column]);
-    if (rel_.times[column] != role) rel_.times[column] = TimeRole::kNone;
-  }
-  void AddInput() {
-    rel_.schema = input().schema;
-    rel_.times = input().times;
-  }
-  void AddDeclared() {
-    for (const Field& field : declared_) Add(field);
-  }
-  void AddComputed(const Expr& expr) {
-    if (expr.IsColumn()) {
-      Add({NextName(input().schema[expr.column].name), expr.type}, input().times[expr.column]);
-    } else {
-      Add({NextName(""), expr.type}, ClockRole(expr));
-    }
-  }
-  void AddCalls(const std::vector<AggregateCall>& calls) {
-    for (const AggregateCall& call : calls) {
-      Add({call.name.empty() ? fmt::format("$f{}", rel_.width()) : call.name, call.function.type});
-    }
-  }
-  void AddWindow(int time) {
-    if (time < 0) return AddWindow(TypeId::kTimestampLtz, TimeRole::kProcessingTime);
-    AddWindow(input().schema[time].type.id(), input().times[time]);
-  }
-  void AddWindow(TypeId time_type, TimeRole role) {
-    Add({"window_start", Type::Timestamp(3).NotNull()});
-    Add({"window_end", Type::Timestamp(3).NotNull()});
-    Add({"window_time", Type(time_type, 3).NotNull()}, role);
-  }
-  void AddJoined(const JoinOp& join, bool null_aware, const std::vector<int>& output) {
-    const Rel& right = *rel_.inputs[1];
-    for (const int position : output) {
-      const int in_right = position - input().width();
-      if (in_right < 0) {
-        const Field& field = input().schema[position];
-        Add(PadsLeft(join.kind) ? Padded(field) : field, input().times[position]);
-      } else if (in_right < right.width()) {
-        const Field& field = right.schema[in_right];
-        Add(PadsRight(join.kind) ? Padded(field) : field, join.as_of ? TimeRole::kNone : right.times[in_right]);
-      } else {
-        Add({"matched", Type::Boolean().WithNullable(null_aware)});
-      }
-    }
-  }
-
-  Rel& rel_;
-  const Schema declared_;
-};
 
 void AddBottomUp(const RelPtr& rel, std::unordered_set<const Rel*>& seen, Rels& order) {
   if (!seen.insert(rel.get()).second) return;
@@ -158,15 +14,6 @@ void AddBottomUp(const RelPtr& rel, std::unordered_set<const Rel*>& seen, Rels& 
 }
 
 }  // namespace
-
-void Derive(Rel& rel) {
-  rel.depth = 1;
-  for (const RelPtr& input : rel.inputs) rel.depth = std::max(rel.depth, input->depth + 1);
-  if (rel.depth > kMaxDepth) {
-    Refuse(rel.at, "the query nests more than {} operations, counting those of its views", kMaxDepth);
-  }
-  std::visit(SchemaDeriver(rel), rel.op);
-}
 
 RelPtr Build(Rel rel) {
   Derive(rel);
@@ -180,6 +27,12 @@ RelPtr Build(Rel::Op op, Rels inputs, Position at) {
 RelPtr WithInputs(const Rel& rel, Rels inputs) {
   Rel copy = rel;
   copy.inputs = std::move(inputs);
+  return Build(std::move(copy));
+}
+
+RelPtr WithOp(const Rel& rel, Rel::Op op) {
+  Rel copy = rel;
+  copy.op = std::move(op);
   return Build(std::move(copy));
 }
 
@@ -293,6 +146,40 @@ Rels BottomUp(const Rels& roots) {
   Rels order;
   for (const RelPtr& root : roots) AddBottomUp(root, seen, order);
   return order;
+}
+
+Rels RewriteBottomUp(const Rels& roots, const std::function<RelPtr(const RelPtr&)>& rewrite) {
+  std::unordered_map<const Rel*, RelPtr> rewritten;
+  const auto all = [&](Rels rels) {
+    for (RelPtr& rel : rels) rel = rewritten.at(rel.get());
+    return rels;
+  };
+  for (const RelPtr& rel : BottomUp(roots)) {
+    Rels inputs = all(rel->inputs);
+    RelPtr result = rewrite(inputs == rel->inputs ? rel : WithInputs(*rel, std::move(inputs)));
+    rewritten.emplace(rel.get(), std::move(result));
+  }
+  return all(roots);
+}
+
+bool AnyExpr(const Rel& rel, const std::function<bool(const Expr&)>& holds) {
+  bool found = false;
+  Rel::Op op = rel.op;
+  ForEachExpr(op, [&](const ExprPtr& expr) { found = found || holds(*expr); });
+  return found;
+}
+
+std::optional<WindowColumns> FindWindow(const Rel& rel, const std::vector<int>& columns) {
+  for (const int start : columns) {
+    const WindowRole& role = rel.windows[start];
+    if (role.part != WindowRole::Part::kStart) continue;
+    for (const int end : columns) {
+      if (rel.windows[end].part == WindowRole::Part::kEnd && rel.windows[end].SameWindows(role)) {
+        return WindowColumns{start, end, role.local_time};
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 std::vector<int> JoinOutput(JoinKind kind, int left_width, int right_width) {

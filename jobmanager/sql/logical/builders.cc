@@ -37,8 +37,6 @@ void MoveArguments(std::vector<AggregateCall>& calls, Exprs& projection) {
   }
 }
 
-bool Has(const std::vector<int>& set, int key) { return std::ranges::find(set, key) != set.end(); }
-
 ExprPtr GroupingId(const std::vector<int>& arguments, const std::vector<int>& set) {
   uint64_t bits = 0;
   for (const int key : arguments) bits = bits << 1 | (Has(set, key) ? 0 : 1);

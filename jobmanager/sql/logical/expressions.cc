@@ -59,6 +59,10 @@ std::vector<int> FirstPositions(int count) {
   return positions;
 }
 
+bool Has(const std::vector<int>& positions, int position) {
+  return std::ranges::find(positions, position) != positions.end();
+}
+
 int FindOrAdd(Exprs& exprs, const ExprPtr& expr) {
   const auto found = std::ranges::find_if(exprs, [&](const ExprPtr& other) { return SameExpr(*other, *expr); });
   const auto position = static_cast<int>(found - exprs.begin());
@@ -78,6 +82,8 @@ bool ReadsOnly(const Expr& expr, const std::function<bool(int)>& allowed) {
 bool ReadsOnly(const Expr& expr, int begin, int end) {
   return ReadsOnly(expr, [&](int column) { return column >= begin && column < end; });
 }
+
+bool ReadsNothing(const Expr& expr) { return ReadsOnly(expr, 0, 0); }
 
 bool Calls(const Expr& expr, std::string_view function) {
   return expr.IsCall(function) ||

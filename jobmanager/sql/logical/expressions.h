@@ -18,6 +18,7 @@ void PutSafeFirst(Exprs& terms);
 Exprs RefsTo(const Schema& schema);
 // 0 up to but not including `count`.
 std::vector<int> FirstPositions(int count);
+bool Has(const std::vector<int>& positions, int position);
 // The position of an equal expression in `exprs`, to which `expr` is added if there is none.
 int FindOrAdd(Exprs& exprs, const ExprPtr& expr);
 bool HasExpr(const Exprs& exprs, const Expr& expr);
@@ -25,6 +26,7 @@ bool HasExpr(const Exprs& exprs, const Expr& expr);
 bool ReadsOnly(const Expr& expr, const std::function<bool(int)>& allowed);
 // Whether every column that it reads is from `begin` up to but not including `end`.
 bool ReadsOnly(const Expr& expr, int begin, int end);
+bool ReadsNothing(const Expr& expr);
 bool Calls(const Expr& expr, std::string_view function);
 
 ExprPtr MoveColumns(const ExprPtr& expr, const std::function<int(int)>& move);

@@ -15,6 +15,8 @@ class Table;
 }  // namespace millrace::proto
 
 namespace millrace {
+struct TableDescription;
+
 inline bool operator==(const SortColumn& a, const SortColumn& b) {
   return a.column == b.column && a.descending == b.descending && a.nulls_first == b.nulls_first;
 }
@@ -43,8 +45,13 @@ struct ScanOp {
   ExprPtr watermark;
 
   // The rest is the optimizer's.
+  std::shared_ptr<const TableDescription> description;
+  bool updates = false;
   bool looked_up = false;
-  bool ordered = false;  // What reads it depends on the order of its rows.
+  bool ordered = false;          // What reads it depends on the order of its rows.
+  bool exact_watermark = false;  // CURRENT_WATERMARK reads it.
+  std::vector<ExprPtr> filters;  // Over all the physical columns. They only let the source read less, as does `limit`.
+  std::optional<int64_t> limit;
   // Where set, the physical columns that it reads, which `columns` are then over.
   std::optional<Schema> pruned;
   bool operator==(const ScanOp&) const = default;
@@ -193,6 +200,25 @@ struct NormalizeOp {
   bool operator==(const NormalizeOp&) const = default;
 };
 
+// Gives what remains of a changelog, as inserts, when it ends.
+struct NetChangesOp {
+  bool operator==(const NetChangesOp&) const = default;
+};
+
+// Which part of which windows a column holds.
+struct WindowRole {
+  enum class Part : uint8_t { kNone, kStart, kEnd, kTime };
+  Part part = Part::kNone;
+  WindowShape shape;
+  bool local_time = false;  // The windows were cut from a TIMESTAMP_LTZ.
+  bool processing_time = false;
+  bool punctual = false;  // No row comes after the watermark that ends its window.
+
+  bool SameWindows(const WindowRole& other) const {
+    return shape == other.shape && local_time == other.local_time && processing_time == other.processing_time;
+  }
+};
+
 // The columns that hold each row's window.
 struct WindowColumns {
   int start = 0;
@@ -223,7 +249,9 @@ struct TopNOp {
   int64_t last = 1;
   bool ranked = true;
   Method method = Method::kGeneral;
-  std::optional<WindowColumns> window;  // For kWindow. They are not in `partition`.
+  std::optional<WindowColumns> window;  // For kWindow.
+  bool latest_wins_ties = false;
+  bool every_version = false;  // A temporal join reads it.
   bool operator==(const TopNOp&) const = default;
 };
 
@@ -258,16 +286,17 @@ struct UpdateCause {
 };
 
 struct Rel {
-  using Op =
-      std::variant<ScanOp, ValuesOp, FilterOp, ProjectOp, JoinOp, LateralOp, AggregateOp, OverOp, WindowOp, SortOp,
-                   UnionOp, MatchOp, ExpandOp, ReplicateOp, NormalizeOp, WindowAggregateOp, TopNOp, KeyedJoinOp>;
+  using Op = std::variant<ScanOp, ValuesOp, FilterOp, ProjectOp, JoinOp, LateralOp, AggregateOp, OverOp, WindowOp,
+                          SortOp, UnionOp, MatchOp, ExpandOp, ReplicateOp, NormalizeOp, NetChangesOp, WindowAggregateOp,
+                          TopNOp, KeyedJoinOp>;
 
   Op op;
   std::vector<RelPtr> inputs;
-  Schema schema;                // Names need not be unique. Only those of a query's root matter.
-  std::vector<TimeRole> times;  // For each column. A projection of PROCTIME() is kProcessingTime.
+  Schema schema;                    // Names need not be unique. Only those of a query's root matter.
+  std::vector<TimeRole> times;      // For each column. A projection of PROCTIME() is kProcessingTime.
+  std::vector<WindowRole> windows;  // For each column.
   Position at;
-  std::optional<UpdateCause> updates;  // Known once the optimizer has chosen the methods.
+  std::optional<UpdateCause> updates;  // In a stream. Known once the optimizer has chosen the methods.
   int depth = 1;                       // The longest path to a leaf.
 
   int width() const { return static_cast<int>(schema.size()); }

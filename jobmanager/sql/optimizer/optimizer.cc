@@ -1,0 +1,67 @@
+#include "jobmanager/sql/optimizer/optimizer.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "common/functions/analysis.h"
+
+namespace millrace::logical {
+namespace {
+
+// Gives equal expressions one address, so that operators compare by their members.
+class ExprPool {
+ public:
+  void Intern(ExprPtr& expr) {
+    if (!expr) return;
+    Exprs& alike = pool_[HashExpr(*expr)];
+    expr = alike[FindOrAdd(alike, expr)];
+  }
+
+ private:
+  std::unordered_map<uint64_t, Exprs> pool_;
+};
+
+}  // namespace
+
+Rels Optimize(Rels roots, const std::vector<Needs>& needs, const OptimizerOptions& options) {
+  roots = Prepare(roots, options);
+  roots = PushFilters(roots, options);
+  roots = ChooseMethods(roots, options);
+  roots = Share(roots);
+  roots = AdviseScans(roots, needs, options);
+  return Prune(roots);
+}
+
+Rels Share(const Rels& roots) {
+  ExprPool pool;
+  std::unordered_map<uint64_t, Rels> known;
+  return RewriteBottomUp(roots, [&](const RelPtr& rel) {
+    // Two calls of UUID() must give two values.
+    if (AnyExpr(*rel, [](const Expr& expr) { return !IsDeterministic(expr) && !expr.IsCall("PROCTIME"); })) return rel;
+    Rel interned = *rel;
+    uint64_t hash = interned.op.index();
+    const auto mix = [&](const void* part) { hash = hash * 31 + reinterpret_cast<uintptr_t>(part); };
+    const auto intern = [&](ExprPtr& expr) {
+      pool.Intern(expr);
+      mix(expr.get());
+    };
+    ForEachExpr(interned.op, intern);
+    if (auto* scan = std::get_if<ScanOp>(&interned.op)) {
+      std::ranges::for_each(scan->columns, intern);
+      intern(scan->watermark);
+      mix(scan->table.get());
+    }
+    for (const RelPtr& input : interned.inputs) mix(input.get());
+
+    Rels& alike = known[hash];
+    for (const RelPtr& other : alike) {
+      if (other->inputs == interned.inputs && other->op == interned.op &&
+          TypesOf(other->schema) == TypesOf(interned.schema)) {
+        return other;
+      }
+    }
+    return alike.emplace_back(std::make_shared<const Rel>(std::move(interned)));
+  });
+}
+
+}  // namespace millrace::logical
