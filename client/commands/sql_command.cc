@@ -8,6 +8,7 @@
 #include "common/base/error.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
+#include "common/rpc/token.h"
 #include "common/values/utf8.h"
 #include "jobmanager/sql/session.h"
 
@@ -27,12 +28,14 @@ SqlClient::Options ClientOptions(const SqlArguments& arguments) {
   SqlClient::Options options{
       .is_remote = !arguments.cluster.empty(),
       .resumes = !arguments.data_dir.empty(),
-      .make_printer = [form = arguments.output](const ResultShape& shape) { return MakeResultPrinter(form, shape, WriteOutput); },
+      .make_printer =
+          [form = arguments.output](const ResultShape& shape) { return MakeResultPrinter(form, shape, WriteOutput); },
       .on_notice = WriteMessage,
-      .on_submitted = [form = arguments.output](const std::string& job_id) {
-        const bool is_json = form == OutputForm::kJson || form == OutputForm::kChangelog;
-        WriteOutput(is_json ? fmt::format("{{\"job id\":\"{}\"}}\n", job_id) : job_id + '\n');
-      },
+      .on_submitted =
+          [form = arguments.output](const std::string& job_id) {
+            const bool is_json = form == OutputForm::kJson || form == OutputForm::kChangelog;
+            WriteOutput(is_json ? fmt::format("{{\"job id\":\"{}\"}}\n", job_id) : job_id + '\n');
+          },
       .poll = [](const std::string& /*job_id*/) { return StopSignal() != 0; }};
   for (const std::string& setting : arguments.settings) {
     const size_t equals = setting.find('=');
@@ -71,6 +74,8 @@ int RunSql(const SqlArguments& arguments) {
   CatchStopSignals();
   if (!arguments.cluster.empty()) return RunOn(*ConnectToCluster(arguments.cluster), arguments, scripts);
 
+  if (!arguments.data_dir.empty()) ClaimFolder(arguments.data_dir);
+  ForbidToSql(TokenFile());
   EmbeddedCluster::Options options{.data_dir = arguments.data_dir, .plugin_dir = arguments.plugin_dir};
   if (arguments.memory_bytes > 0) options.memory_bytes = arguments.memory_bytes;
   // The process ends next, which frees a job's state sooner than its destructors would.

@@ -1,6 +1,7 @@
 #include "common/base/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -107,6 +108,19 @@ TemporaryFolder::TemporaryFolder() : path_(fs::temp_directory_path() / "millrace
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
+}
+
+void ClaimFolder(const std::string& folder) {
+  if (!fs::exists(folder)) {
+    CreateFoldersAbove(folder + "/.");
+    fs::permissions(folder, fs::perms::owner_all);
+  }
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) FailOn("open", folder);
+  if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(descriptor);
+    Fail(Fault::kUser, "the data folder {} is in use by another Millrace process", folder);
+  }
 }
 
 void ForbidToSql(const std::string& folder) {

@@ -29,6 +29,9 @@ class TemporaryFolder {
   std::string path_;
 };
 
+// Makes the folder, for this user alone, and holds it until the process ends. Throws Error(kUser) if another has it.
+void ClaimFolder(const std::string& folder);
+
 // SQL must not reach the daemons' data folders, nor /proc, which holds their environment.
 void ForbidToSql(const std::string& folder);
 // Throws Error(kUser) if `path`, with links resolved, lies in a forbidden folder.

@@ -31,4 +31,19 @@ class ClusterApi {
   virtual proto::Nothing Rescale(const proto::RescaleRequest& request) = 0;
 };
 
+// Each method with its request and reply, for the layers that only pass calls on.
+#define MILLRACE_CLUSTER_METHODS(METHOD)              \
+  METHOD(OpenSession, OpenSessionRequest, SessionRef) \
+  METHOD(KeepSession, SessionRef, Nothing)            \
+  METHOD(CloseSession, SessionRef, Nothing)           \
+  METHOD(AddPlugin, AddPluginRequest, SessionRef)     \
+  METHOD(Execute, ExecuteRequest, ExecuteReply)       \
+  METHOD(Fetch, FetchRequest, FetchReply)             \
+  METHOD(ListJobs, Nothing, JobList)                  \
+  METHOD(ListWorkers, Nothing, WorkerList)            \
+  METHOD(GetJob, JobRef, JobStatus)                   \
+  METHOD(Cancel, JobRef, JobStatus)                   \
+  METHOD(Savepoint, SavepointRequest, SavepointReply) \
+  METHOD(Rescale, RescaleRequest, Nothing)
+
 }  // namespace millrace

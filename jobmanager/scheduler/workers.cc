@@ -82,6 +82,7 @@ std::vector<proto::Slot> Workers::TakeSlots(int count, const std::vector<proto::
     from.set_free_slots(from.free_slots() - 1);
     slot.set_worker(from.id());
     slot.set_address(from.address());
+    slot.set_in_clear(from.in_clear());
   };
   for (size_t index = 0; index < std::min(slots.size(), before.size()); ++index) {
     const auto same = workers_.find(before[index].worker());
@@ -91,7 +92,9 @@ std::vector<proto::Slot> Workers::TakeSlots(int count, const std::vector<proto::
   for (proto::Slot& slot : slots) {
     if (slot.worker() != 0) continue;
     if (filling == nullptr || RoomOf(*filling) == 0) {
-      filling = &std::ranges::max_element(workers_, {}, [](const auto& entry) { return RoomOf(entry.second.info); })->second.info;
+      filling = &std::ranges::max_element(workers_, {}, [](const auto& entry) {
+                   return RoomOf(entry.second.info);
+                 })->second.info;
     }
     take(*filling, slot);
   }

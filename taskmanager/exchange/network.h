@@ -1,14 +1,13 @@
 #pragma once
 
-#include <string>
-
 #include "common/base/error.h"
 #include "taskmanager/exchange/message.h"
 
 namespace millrace {
 namespace proto {
 class Attempt;
-}
+class Slot;
+}  // namespace proto
 
 // One attempt's messages to one other worker. Thread-safe. Destroying it drops what is unsent.
 class Outbox {
@@ -22,7 +21,7 @@ class Network {
  public:
   virtual ~Network() = default;
   // `on_failure` is called at most once, from another thread, and not after the outbox is destroyed.
-  virtual std::unique_ptr<Outbox> Connect(const std::string& address, const proto::Attempt& attempt,
+  virtual std::unique_ptr<Outbox> Connect(const proto::Slot& peer, const proto::Attempt& attempt,
                                           std::function<void(const Error&)> on_failure) = 0;
 };
 

@@ -38,7 +38,7 @@ MessageSink Execution::SinkTo(int subtask, uint64_t channel) {
   }
   std::unique_ptr<Outbox>& outbox = outboxes_[slot.worker()];
   if (!outbox) {
-    outbox = network_->Connect(slot.address(), environment_.attempt,
+    outbox = network_->Connect(slot, environment_.attempt,
                                [this](const Error& error) { ReportFailure(environment_, error); });
   }
   return [outbox = outbox.get(), channel](Message message) { outbox->Send(channel, std::move(message)); };
@@ -62,9 +62,12 @@ void Execution::ConnectEdge(const proto::Node& consumer, const proto::Input& edg
         };
       }
       if (Task* receiver = FindTask(consumer.vertex(), to)) {
-        const size_t input = receiver->AddInput(
-            edge.port(), [sink = SinkTo(from, channel)](int credits) { sink({Message::Kind::kCredit, credits}); });
-        data_ends_[channel] = [receiver, input](Message message) { receiver->mailbox().Deliver(input, std::move(message)); };
+        const size_t input = receiver->AddInput(edge.port(), [sink = SinkTo(from, channel)](int credits) {
+          sink({Message::Kind::kCredit, credits});
+        });
+        data_ends_[channel] = [receiver, input](Message message) {
+          receiver->mailbox().Deliver(input, std::move(message));
+        };
       }
     }
   }
