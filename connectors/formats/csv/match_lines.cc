@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "common/values/numbers.h"
+#include "common/values/simd_targets.h"
 #include "connectors/formats/csv/field_reader.h"
-#include "connectors/formats/records/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "connectors/formats/csv/match_lines.cc"

@@ -1,6 +1,6 @@
 #include "common/values/numbers.h"
+#include "common/values/simd_targets.h"
 #include "connectors/formats/json/line_shape.h"
-#include "connectors/formats/records/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "connectors/formats/json/edge_walker.cc"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "connectors/formats/json/tape.h"
+#include "common/values/json_tape.h"
 #include "connectors/formats/records/bad_records.h"
 #include "connectors/formats/text/value_parser.h"
 

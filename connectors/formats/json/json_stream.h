@@ -1,7 +1,7 @@
 #pragma once
 
+#include "common/values/json_tape.h"
 #include "connectors/formats/json/json_reader.h"
-#include "connectors/formats/json/tape.h"
 #include "connectors/formats/records/record_decoder.h"
 
 namespace millrace::formats {

@@ -2,8 +2,8 @@
 
 #include <simdjson.h>
 
+#include "common/values/simd_targets.h"
 #include "connectors/formats/format.h"
-#include "connectors/formats/records/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "connectors/formats/records/line_block.cc"

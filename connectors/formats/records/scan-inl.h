@@ -11,6 +11,7 @@
 #include <bit>
 
 #include "common/values/digits.h"
+#include "common/values/find_bytes-inl.h"
 #include "connectors/formats/records/line_block.h"
 #include "connectors/formats/records/row_slots.h"
 
@@ -18,21 +19,10 @@ HWY_BEFORE_NAMESPACE();
 namespace millrace::formats::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
-
-// Bit i says whether `test` holds for at[i].
-template <size_t kBytes, typename Test>
-HWY_INLINE uint64_t FindAll(const char* at, const Test& test) {
-  const hn::CappedTag<uint8_t, kBytes> tag;
-  uint64_t found = 0;
-  HWY_UNROLL(4)
-  for (size_t i = 0; i < kBytes; i += hn::Lanes(tag)) {
-    uint64_t bits = 0;
-    const auto bytes = hn::LoadU(tag, reinterpret_cast<const uint8_t*>(at) + i);
-    hn::StoreMaskBits(tag, test(tag, bytes, i), reinterpret_cast<uint8_t*>(&bits));
-    found |= bits << i;
-  }
-  return found;
-}
+using millrace::HWY_NAMESPACE::CountDigits;
+using millrace::HWY_NAMESPACE::EndsPlainJsonText;
+using millrace::HWY_NAMESPACE::FindAll;
+using millrace::HWY_NAMESPACE::IsNotDigit;
 
 struct IsByte {
   template <typename Tag, typename Vector>
@@ -40,22 +30,6 @@ struct IsByte {
     return hn::Eq(bytes, hn::Set(tag, wanted));
   }
   uint8_t wanted;
-};
-
-struct IsNotDigit {
-  template <typename Tag, typename Vector>
-  HWY_INLINE auto operator()(Tag tag, Vector bytes, size_t /*offset*/) const {
-    return hn::Gt(hn::Sub(bytes, hn::Set(tag, '0')), hn::Set(tag, 9));
-  }
-};
-
-// A quote, a backslash or a control character.
-struct EndsPlainJsonText {
-  template <typename Tag, typename Vector>
-  HWY_INLINE auto operator()(Tag tag, Vector bytes, size_t /*offset*/) const {
-    // Flipping this bit puts the quote right after the control characters.
-    return hn::Or(hn::Lt(hn::Xor(bytes, hn::Set(tag, 2)), hn::Set(tag, 0x21)), hn::Eq(bytes, hn::Set(tag, '\\')));
-  }
 };
 
 // The first byte from `at` on for which `test` holds. There must be one, with 128 readable bytes from it on.
@@ -70,9 +44,6 @@ HWY_INLINE const char* FindFirst(const char* at, const Test& test) {
     return at + first + (std::countr_zero(far) & (0 - (first >> 6)));
   }
 }
-
-// How many digits start at `at`, up to 16.
-HWY_INLINE size_t CountDigits(const char* at) { return std::countr_zero(FindAll<16>(at, IsNotDigit{}) | 1 << 16); }
 
 // The number that 1 to 8 digits spell.
 HWY_INLINE uint64_t ValueOfDigits(const char* at, size_t count) {

@@ -1,20 +1,21 @@
-#include "connectors/formats/json/tape.h"
+#include "common/values/json_tape.h"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 
 #include "common/values/digits.h"
+#include "common/values/simd_targets.h"
 #include "common/values/utf8.h"
-#include "connectors/formats/records/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "connectors/formats/json/tape.cc"
+#define HWY_TARGET_INCLUDE "common/values/json_tape.cc"
 #include <hwy/foreach_target.h>
 
-#include "connectors/formats/records/scan-inl.h"
+#include "common/values/find_bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace millrace::formats::HWY_NAMESPACE {
+namespace millrace::HWY_NAMESPACE {
 namespace {
 
 // Each reader takes the place where its piece starts, and returns its end, or nullptr once it has set `failure_`.
@@ -165,11 +166,11 @@ JsonParse Tokenize(std::string_view text, std::vector<JsonToken>& tokens) {
   return Tokenizer(text.data() + text.size(), tokens).Run(text.data());
 }
 
-}  // namespace millrace::formats::HWY_NAMESPACE
+}  // namespace millrace::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace millrace::formats {
+namespace millrace {
 namespace {
 
 // `at` is the backslash of a \u escape.
@@ -247,5 +248,5 @@ const JsonToken* JsonToken::Find(std::string_view key) const {
   return found;
 }
 
-}  // namespace millrace::formats
+}  // namespace millrace
 #endif

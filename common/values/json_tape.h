@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace millrace::formats {
+namespace millrace {
 
 enum class JsonKind : uint8_t { kNull, kBoolean, kNumber, kString, kArray, kObject };
 
@@ -49,8 +49,9 @@ struct JsonParse {
 class JsonTape {
  public:
   static constexpr int kMaxDepth = 1000;
+  static constexpr size_t kPadding = 128;
 
-  // Reads the value that starts `text`, after any white space. `text` is padded as a chunk is.
+  // Reads the value that starts `text`, after any white space. kPadding readable bytes follow it.
   JsonParse Parse(std::string_view text);
   // After kOk, and until the next Parse.
   const JsonToken& root() const { return tokens_[0]; }
@@ -61,4 +62,4 @@ class JsonTape {
 
 constexpr bool IsJsonSpace(char c) { return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t'); }
 
-}  // namespace millrace::formats
+}  // namespace millrace
