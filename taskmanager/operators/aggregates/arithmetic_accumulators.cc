@@ -24,10 +24,6 @@ struct WideSum {
     Add(other.low);
     carry += other.carry;
   }
-  void AddSquare(Int128 value, int64_t weight) {
-    Int128 square;
-    __builtin_mul_overflow(value, value, &square) ? void(carry += weight) : Add(square * weight);
-  }
   bool Fits() const { return carry == 0 && FitsDecimal(low, Type::kMaxDecimalPrecision); }
 };
 
@@ -187,9 +183,15 @@ struct ExactVariance : Result {
     int64_t count;
   };
 
-  static void Add(State& state, Value value, int64_t weight) {
+  DecimalShape square_shape() const { return {Type::kMaxDecimalPrecision, std::min(2 * argument_scale, 12)}; }
+
+  void Add(State& state, Value value, int64_t weight) const {
+    Int128 square = 0;
+    const bool fits = square_shape().scale == 2 * argument_scale
+                          ? !__builtin_mul_overflow(value, value, &square)
+                          : MultiplyDecimals(value, argument_scale, value, argument_scale, square_shape(), square);
+    fits ? state.squares.Add(square * weight) : void(state.squares.carry += weight);
     state.sum.Add(Int128{value} * weight);
-    state.squares.AddSquare(value, weight);
     state.count += weight;
   }
   static void Merge(State& state, const State& later) {
@@ -222,7 +224,7 @@ struct ExactVariance : Result {
     const bool known =
         MultiplyDecimals(state.sum.low, argument_scale, state.sum.low, argument_scale, kStep, square) &&
         DivideDecimals(square, kStep.scale, state.count, 0, kStep, correction) &&
-        AddDecimals(state.squares.low, 2 * argument_scale, -correction, kStep.scale, kStep, spread) &&
+        AddDecimals(state.squares.low, square_shape().scale, -correction, kStep.scale, kStep, spread) &&
         DivideDecimals(std::max<Int128>(spread, 0), kStep.scale, Freedom(state.count), 0, kStep, variance) &&
         (is_root() ? DoubleToDecimal(std::sqrt(DecimalToDouble(variance, kStep.scale)), shape, result)
                    : RescaleDecimal(variance, kStep.scale, shape, result));
