@@ -181,7 +181,9 @@ From* ParseSource(Cursor& in) {
     return function;
   }
   From* table = ParseTableName(in);
-  if (in.Peek().Is("(")) ParseTableFunction(in, table)->with_ordinality = in.Accept("WITH ORDINALITY");
+  if (!in.Peek().Is("(")) return table;
+  ParseTableFunction(in, table);
+  table->with_ordinality = in.Accept("WITH ORDINALITY");
   return table;
 }
 
