@@ -50,10 +50,12 @@ std::string FormsOf(const Overloads& overloads) {
 
 std::span<const Family> Families() {
   static const Family kFamilies[] = {
-      ComparisonFunctions(), LogicFunctions(),    CastFunctions(),           ArithmeticFunctions(),
-      RoundingFunctions(),   MathFunctions(),     StringFunctions(),         SearchFunctions(),
-      LikeFunctions(),       RegexFunctions(),    TimeArithmeticFunctions(), TimeFieldFunctions(),
-      TimeTextFunctions(),   VolatileFunctions(), ConstructorFunctions(),    ExternalFunctions(),
+      ComparisonFunctions(),  LogicFunctions(),          CastFunctions(),       ArithmeticFunctions(),
+      RoundingFunctions(),    MathFunctions(),           StringFunctions(),     SearchFunctions(),
+      LikeFunctions(),        RegexFunctions(),          PrintfFunctions(),     UrlFunctions(),
+      EncodingFunctions(),    TimeArithmeticFunctions(), TimeFieldFunctions(),  TimeTextFunctions(),
+      VolatileFunctions(),    ConstructorFunctions(),    CollectionFunctions(), JsonReadingFunctions(),
+      JsonWritingFunctions(), ExternalFunctions(),
   };
   return kFamilies;
 }

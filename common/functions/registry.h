@@ -19,11 +19,17 @@ Family StringFunctions();
 Family SearchFunctions();
 Family LikeFunctions();
 Family RegexFunctions();
+Family PrintfFunctions();
+Family UrlFunctions();
+Family EncodingFunctions();
 Family TimeArithmeticFunctions();
 Family TimeFieldFunctions();
 Family TimeTextFunctions();
 Family VolatileFunctions();
 Family ConstructorFunctions();
+Family CollectionFunctions();
+Family JsonReadingFunctions();
+Family JsonWritingFunctions();
 Family ExternalFunctions();
 
 }  // namespace millrace

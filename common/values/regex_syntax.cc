@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/base/text.h"
-#include "common/values/digits.h"
+#include "common/values/characters.h"
 #include "common/values/utf8.h"
 
 namespace millrace {
@@ -15,8 +15,7 @@ using Text = std::string_view;
 
 constexpr int kDeepest = 100;
 
-bool IsOneOf(char c, Text set) { return set.find(c) != Text::npos; }
-bool IsAlphanumeric(char c) { return IsDigit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z'); }
+bool IsAlphanumeric(char c) { return IsDigit(c) || IsAsciiLetter(c); }
 
 Text Take(Text& text, size_t size) {
   const Text taken = text.substr(0, size);

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "common/functions/registry.h"
-#include "common/values/digits.h"
+#include "common/values/characters.h"
 #include "common/values/numbers.h"
 #include "common/values/utf8.h"
 
@@ -152,7 +152,7 @@ void Overlay(Text text, Text placing, int64_t from, int64_t count, std::string& 
 void InitCap(Text text, std::string& out) {
   bool in_word = false;
   for (const char c : text) {
-    const bool is_letter = (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+    const bool is_letter = IsAsciiLetter(c);
     out += !is_letter ? c : static_cast<char>(in_word ? c | 0x20 : c & ~0x20);
     in_word = is_letter || IsDigit(c);
   }

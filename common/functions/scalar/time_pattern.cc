@@ -6,8 +6,8 @@
 #include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/values/characters.h"
 #include "common/values/decimal.h"
-#include "common/values/digits.h"
 #include "common/values/numbers.h"
 
 namespace millrace {
@@ -24,8 +24,6 @@ constexpr Text kEras[] = {"BC", "AD"};
 constexpr size_t kMostPartBytes = 64;
 constexpr int kDeepestOption = 32;
 
-bool IsOneOf(char c, Text set) { return set.find(c) != Text::npos; }
-bool IsLetter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 char* Put(Text text, char* out) { return std::copy(text.begin(), text.end(), out); }
 
 char* WritePadded(int64_t value, int width, char* out) {
@@ -124,15 +122,15 @@ TimePattern::TimePattern(Text pattern, Dialect dialect) : strict_(dialect == Dia
 
 void TimePattern::AddPart(Text& pattern) {
   Part& part = parts_.emplace_back();
-  if (IsLetter(pattern[0]) || (strict_ && IsOneOf(pattern[0], "[]"))) {
+  if (IsAsciiLetter(pattern[0]) || (strict_ && IsOneOf(pattern[0], "[]"))) {
     part.letter = pattern[0];
     for (part.count = 0; Consume(pattern, part.letter);) {
-      if (++part.count == 1 && !IsLetter(part.letter)) break;
+      if (++part.count == 1 && !IsAsciiLetter(part.letter)) break;
     }
     return;
   }
   bool quoted = false;
-  while (!pattern.empty() && (quoted || !(IsLetter(pattern[0]) || (strict_ && IsOneOf(pattern[0], "[]"))))) {
+  while (!pattern.empty() && (quoted || !(IsAsciiLetter(pattern[0]) || (strict_ && IsOneOf(pattern[0], "[]"))))) {
     const char c = pattern[0];
     pattern.remove_prefix(1);
     if (c != '\'' || Consume(pattern, '\'')) {
