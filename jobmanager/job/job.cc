@@ -25,8 +25,9 @@ proto::Manifest Outline(const std::string& job_id, const proto::JobGraph& graph,
 
 Error CannotRewind(const proto::JobStatus& status) {
   const std::string cause = status.failures().empty() ? "a worker has left" : status.failures().rbegin()->message();
-  return {Fault::kExternal, cause + "; the query cannot go on without showing rows twice. To let it survive failures, "
-                                    "SET 'execution.checkpointing.interval'"};
+  return {Fault::kExternal, cause +
+                                "; the query cannot go on without showing rows twice. To let it survive failures, "
+                                "SET 'execution.checkpointing.interval'"};
 }
 
 }  // namespace
@@ -173,6 +174,7 @@ void Job::FindSplits() {
   *deployment->mutable_graph() = graph_;
   *deployment->mutable_plugins() = record_.plugins();
   deployment->set_job_name(name());
+  deployment->set_source_rows_per_second(settings_.source_rows_per_second);
   deployment->set_paused(run_->only_publishes);
   if (!settings_.checkpoint_folder.empty()) deployment->set_checkpoint_location(record_.status().checkpoint_location());
   if (storage_->latest()) *deployment->mutable_restore() = storage_->latest()->nodes();
@@ -185,7 +187,8 @@ void Job::FindSplits() {
         for (int index = 0; index < graph_.nodes_size(); ++index) {
           const proto::Node& node = graph_.nodes(index);
           if (!node.has_source()) continue;
-          const SubtaskInfo info{attempt.job_id(), attempt.number(), index, 0, parallelism[node.vertex()], graph_.time_zone()};
+          const SubtaskInfo info{attempt.job_id(),           attempt.number(),  index, 0,
+                                 parallelism[node.vertex()], graph_.time_zone()};
           sources->push_back(std::make_shared<SourceCoordinator>(node.source(), info));
           for (proto::NewSplits& splits : sources->back()->FirstSplits(*deployment->mutable_restore(index))) {
             *deployment->add_splits() = std::move(splits);
@@ -210,26 +213,27 @@ void Job::Deploy(proto::Deployment deployment, const Sources& sources) {
 
 void Job::DiscoverLater(std::shared_ptr<SourceCoordinator> source) {
   const int64_t delay_ms = source->discovery_interval_ms();
-  services_.loop.PostAfter(delay_ms, [this, weak = weak_from_this(), source = std::move(source), attempt = record_.attempt()] {
-    if (weak.expired() || !IsRunning(attempt)) return;
-    auto found = std::make_shared<std::vector<proto::NewSplits>>();
-    Offload(
-        [this, source, found, job = id(), plugins = record_.plugins()] {
-          const auto guarded = services_.plugins.Enter(job, plugins);
-          *found = source->Discover();
-        },
-        [this, source, found, attempt](const std::optional<Error>& error) {
-          if (!IsRunning(attempt)) return;
-          if (error) return OnFailure(*error);
-          for (proto::NewSplits& splits : *found) {
-            proto::WorkerCommand command;
-            const int subtask = splits.subtask();
-            *command.mutable_add_splits() = std::move(splits);
-            attempt_->SendToSubtask(subtask, std::move(command));
-          }
-          DiscoverLater(source);
-        });
-  });
+  services_.loop.PostAfter(delay_ms,
+                           [this, weak = weak_from_this(), source = std::move(source), attempt = record_.attempt()] {
+                             if (weak.expired() || !IsRunning(attempt)) return;
+                             auto found = std::make_shared<std::vector<proto::NewSplits>>();
+                             Offload(
+                                 [this, source, found, job = id(), plugins = record_.plugins()] {
+                                   const auto guarded = services_.plugins.Enter(job, plugins);
+                                   *found = source->Discover();
+                                 },
+                                 [this, source, found, attempt](const std::optional<Error>& error) {
+                                   if (!IsRunning(attempt)) return;
+                                   if (error) return OnFailure(*error);
+                                   for (proto::NewSplits& splits : *found) {
+                                     proto::WorkerCommand command;
+                                     const int subtask = splits.subtask();
+                                     *command.mutable_add_splits() = std::move(splits);
+                                     attempt_->SendToSubtask(subtask, std::move(command));
+                                   }
+                                   DiscoverLater(source);
+                                 });
+                           });
 }
 
 void Job::CloseListenersElsewhere() const {
@@ -341,7 +345,8 @@ void Job::StoreEnd() {
           LogInfo("job {} is {}", id(), proto::JobState_Name(*outcome_));
           monitor_.SetState(*outcome_);
           feed_->End(Status(), outcome_ != proto::CANCELED);
-          while (!savepoints_.empty()) AnswerSavepoint(Error(Fault::kUser, "the job ended before the savepoint was taken"));
+          while (!savepoints_.empty())
+            AnswerSavepoint(Error(Fault::kUser, "the job ended before the savepoint was taken"));
           services_.reschedule();
         });
 }

@@ -97,6 +97,7 @@ JobSettings::JobSettings(const proto::JobGraph& graph, bool is_embedded) {
   }
   const int64_t cap = read.Number({"pipeline.max-parallelism"}, -1);
   max_parallelism = cap < 1 || cap > kKeyGroups ? kKeyGroups : static_cast<int>(cap);
+  source_rows_per_second = read.Number({"millrace.source.rows-per-second"}, 0);
 
   checkpoint_interval_ms = read.Duration({"execution.checkpointing.interval"}, is_query ? 0 : 5 * kSecond);
   if (overwrites) checkpoint_interval_ms = 0;

@@ -33,6 +33,7 @@ struct JobSettings {
   bool client_waits = false;
   int parallelism = 0;  // 0 follows the cluster's size.
   int max_parallelism = 0;
+  int64_t source_rows_per_second = 0;
 
   int64_t checkpoint_interval_ms = 0;  // 0 takes only the checkpoints that something asks for.
   int64_t checkpoint_pause_ms = 0;

@@ -54,7 +54,8 @@ SourceDriver::SourceDriver(const TaskEnvironment& environment, NodeRunner& sourc
       source_(source),
       spec_(source.node().source()),
       table_(spec_.has_scan() ? MakeTableSource(spec_.scan(), source) : std::make_unique<ValuesSource>(spec_.values())),
-      columns_(ScanSchema(spec_.scan()), nullptr, FromProto(spec_.columns()), source) {
+      columns_(ScanSchema(spec_.scan()), nullptr, FromProto(spec_.columns()), source),
+      rate_(static_cast<double>(environment.deployment.source_rows_per_second()) / source.info().parallelism) {
   if (environment.wrap_source) table_ = environment.wrap_source(std::move(table_), source);
   if (spec_.has_watermarking()) assigner_.emplace(spec_.watermarking(), spec_.scan().table().name(), source);
   const SubtaskInfo& info = source.info();
@@ -67,7 +68,8 @@ void SourceDriver::AddSplits(const proto::NewSplits& splits) {
   for (const proto::SplitState& state : splits.splits()) {
     const SplitClock clock{state.has_watermark() ? state.watermark() : kNoWatermark,
                            state.has_highest_watermark() ? state.highest_watermark() : kNoWatermark};
-    splits_.push_back({.spec = state.split(), .position = state.position(), .clock = clock, .finished = state.finished()});
+    splits_.push_back(
+        {.spec = state.split(), .position = state.position(), .clock = clock, .finished = state.finished()});
     highest_watermark_ = std::max(highest_watermark_, clock.watermark);
     if (state.finished()) continue;
     ++unfinished_;
@@ -95,7 +97,8 @@ SourceDriver::Progress SourceDriver::Step() {
   const bool must_wait = !waiting_.empty() && !table_->has_endless_splits();
   const bool too_far_ahead =
       !ready_.empty() && !spec_.watermarking().alignment_group().empty() && ready_.begin()->first > watermark_limit_;
-  if (ready_.empty() || must_wait || too_far_ahead) {
+  waits_for_rate_ = !rate_.allows_now();
+  if (ready_.empty() || must_wait || too_far_ahead || waits_for_rate_) {
     MergeWatermarks();
     ReportWatermark();
     return Progress::kNothingReady;
@@ -109,6 +112,7 @@ SourceDriver::Progress SourceDriver::ReadSplit(size_t index) {
   Batch batch;
   switch (split.reader->Read(batch)) {
     case SplitReader::Progress::kRows:
+      rate_.Count(batch.rows);
       if (batch.rows > 0) EmitRows(index, columns_.Apply(batch));
       source_.Emit({});  // Sends on the dead letters of a batch that had nothing else.
       MakeReady(index);
@@ -173,7 +177,8 @@ void SourceDriver::Finish(size_t index) {
 void SourceDriver::MergeWatermarks() {
   if (!assigner_) return;
   const size_t slowest = holding_.empty() ? SIZE_MAX : holding_.begin()->second;
-  if (std::exchange(slowest_, slowest) != slowest) source_.SetSlowestSplit(holding_.empty() ? "" : splits_[slowest].spec.id());
+  if (std::exchange(slowest_, slowest) != slowest)
+    source_.SetSlowestSplit(holding_.empty() ? "" : splits_[slowest].spec.id());
   if (!holding_.empty()) return source_.AdvanceWatermark(holding_.begin()->first);
   if (std::exchange(idle_, true)) return;
   source_.AdvanceWatermark(highest_watermark_);
@@ -182,7 +187,7 @@ void SourceDriver::MergeWatermarks() {
 
 int64_t SourceDriver::Tick(int64_t wall_millis) {
   const int64_t timeout = spec_.watermarking().idle_timeout_ms();
-  int64_t next = kEndOfTime;
+  int64_t next = waits_for_rate_ ? rate_.next_at() : kEndOfTime;
   if (timeout == 0) return next;
   for (const size_t index : waiting_) {
     Split& split = splits_[index];

@@ -4,6 +4,7 @@
 
 #include "connectors/host/table_source.h"
 #include "taskmanager/operators/calc.h"
+#include "taskmanager/task/rate_limit.h"
 #include "taskmanager/task/watermark_assigner.h"
 
 namespace millrace {
@@ -55,6 +56,8 @@ class SourceDriver {
   std::unique_ptr<TableSource> table_;
   Calculator columns_;
   std::optional<WatermarkAssigner> assigner_;
+  RateLimit rate_;
+  bool waits_for_rate_ = false;
 
   std::vector<Split> splits_;
   size_t unfinished_ = 0;
