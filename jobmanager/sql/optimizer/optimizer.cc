@@ -38,6 +38,7 @@ Rels Share(const Rels& roots) {
   return RewriteBottomUp(roots, [&](const RelPtr& rel) {
     // Two calls of UUID() must give two values.
     if (AnyExpr(*rel, [](const Expr& expr) { return !IsDeterministic(expr) && !expr.IsCall("PROCTIME"); })) return rel;
+    if (const auto* scan = rel->As<ScanOp>(); scan && scan->looked_up) return rel;
     Rel interned = *rel;
     uint64_t hash = interned.op.index();
     const auto mix = [&](const void* part) { hash = hash * 31 + reinterpret_cast<uintptr_t>(part); };

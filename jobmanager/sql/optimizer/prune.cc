@@ -293,7 +293,8 @@ class Pruner {
     for (size_t i = 0; i < rel.inputs.size(); ++i) {
       const Rel& old = *rel.inputs[i];
       const Pruned& input = nodes_[&old].pruned;
-      inputs.push_back(is_calc ? input : Narrow(input, node.input_paths[i], old));
+      const auto* scan = old.As<ScanOp>();
+      inputs.push_back(is_calc || (scan && scan->looked_up) ? input : Narrow(input, node.input_paths[i], old));
     }
     if (IsUseless(node.trimmed)) return inputs[0];
 

@@ -159,7 +159,10 @@ class FilterPusher {
       Append(all, std::exchange(terms, {}));
       return Push(rel->inputs[0], std::move(all));
     }
-    if (rel->As<JoinOp>()) return PushIntoJoin(*rel, terms);
+    if (rel->As<JoinOp>()) {
+      const RelPtr reordered = AvoidCrossJoins(rel, terms);
+      return reordered ? Push(reordered, std::exchange(terms, {})) : PushIntoJoin(*rel, terms);
+    }
     if (rel->As<OverOp>()) {
       if (RelPtr top = MakeTopN(*rel, terms)) return top;
     }

@@ -26,6 +26,10 @@ std::string_view Mirrored(std::string_view comparison);
 
 inline bool Updates(const Rel& rel, const OptimizerOptions& options) { return rel.updates && !options.batch_mode; }
 
+// Where inner joins pair tables that no condition relates, though another order would relate them: the same rows and
+// columns by that order. Otherwise nullptr. `terms` are applied above `rel`.
+RelPtr AvoidCrossJoins(const RelPtr& rel, const Exprs& terms);
+
 // Makes a KeyedJoinOp of a JoinOp.
 RelPtr ChooseJoinMethod(const Rel& rel, const OptimizerOptions& options);
 // Makes a WindowAggregateOp of an AggregateOp that groups by a window. Others come back as they are.

@@ -128,6 +128,10 @@ class JoinTranslator {
       Set(message.mutable_routed_by(), keys);
       operation = step_.Growing("LookupJoin", details_, keys);
       operation.key_parts.clear();
+      for (const int position : join_.output) {
+        const auto key = std::ranges::find(keys, position);
+        operation.key_parts.push_back(key == keys.end() ? -1 : static_cast<int>(key - keys.begin()));
+      }
     }
     operation.identity = identity;
     return step_.Add(operation, message);

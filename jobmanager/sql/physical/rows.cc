@@ -42,23 +42,27 @@ Stream Translate(const Step& step, const logical::FilterOp& filter) {
   return step.job.graph.Filter(step.input(), logical::Conjuncts(filter.condition));
 }
 
-Stream Translate(const Step& step, const logical::ProjectOp& project) {
-  GraphBuilder& graph = step.job.graph;
-  const Stream projected = graph.Project(step.input(), project.columns, step.rel.schema);
+Stream Remember(const Step& step, const Stream& stream, const std::function<bool(int)>& is_stable, Keys keys) {
   Keys stable;
   Keys remembered;
-  for (int i = 0; i < step.rel.width(); ++i) (IsDeterministic(*project.columns[i]) ? stable : remembered).push_back(i);
-  if (remembered.empty() || !step.retracts || !graph.Updates(projected)) return projected;
+  for (int i = 0; i < step.rel.width(); ++i) (is_stable(i) ? stable : remembered).push_back(i);
+  if (remembered.empty() || !step.retracts || !step.job.graph.Updates(stream)) return stream;
 
-  const std::optional<Keys> spread = graph.SpreadBy(projected);
-  const Keys keys = spread && !spread->empty() ? *spread : stable;
+  if (keys.empty()) keys = step.job.graph.SpreadBy(stream).value_or(Keys());
+  if (keys.empty()) keys = stable;
   proto::RememberColumns message;
   Set(message.mutable_keys(), keys);
   Set(message.mutable_remembered(), remembered);
-  const Step remember{step.job, step.rel, {projected}};
-  return remember.Add(
-      remember.Growing("RememberColumns", Details(projected.schema).Columns("for retractions", remembered), keys),
-      message);
+  const Step remember{step.job, step.rel, {stream}};
+  Operation operation =
+      remember.Growing("RememberColumns", Details(stream.schema).Columns("for retractions", remembered), keys);
+  operation.mode = proto::RETRACT;
+  return remember.Add(operation, message);
+}
+
+Stream Translate(const Step& step, const logical::ProjectOp& project) {
+  return Remember(step, step.job.graph.Project(step.input(), project.columns, step.rel.schema),
+                  [&](int column) { return IsDeterministic(*project.columns[column]); });
 }
 
 Stream Translate(const Step& step, const logical::UnionOp& /*united*/) {

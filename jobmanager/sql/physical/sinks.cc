@@ -58,7 +58,7 @@ void SinkPlan::Accept(const logical::Rel& query, const Job& job, bool alone) {
     logical::Refuse(at, "{} updates rows that it has given, so the table '{}' needs a PRIMARY KEY",
                     query.updates->clause, name);
   }
-  write_.set_input_mode(table_.ignores_keys ? proto::UPSERT : table_.change_mode);
+  write_.set_input_mode(table_.change_mode);
   const bool forced = EqualsIgnoreCase(job.settings.Text("table.exec.sink.upsert-materialize"), "FORCE");
   materializes_ = IsKeyed() && (forced || !IsUpsertKey(query, key_, alone));
 }

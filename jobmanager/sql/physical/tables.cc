@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "common/base/text.h"
 #include "common/columns/batch_wire.h"
 #include "common/columns/column_builder.h"
 #include "common/expressions/expr_proto.h"
+#include "common/functions/analysis.h"
 #include "connectors/host/table_description.h"
 #include "jobmanager/sql/physical/translation.h"
 
@@ -30,6 +33,19 @@ void SetWatermarking(proto::Watermarking& watermarking, const Step& step, const 
         "watermark alignment needs both 'scan.watermark.alignment.group' and 'scan.watermark.alignment.max-drift'");
   }
   watermarking.set_max_drift_ms(drift.value_or(0));
+}
+
+// The columns that hold the primary key, or none if some part is not read.
+Keys KeyColumns(const logical::ScanOp& scan) {
+  Keys keys;
+  for (const std::string& name : scan.table->primary_key()) {
+    const int read = FindField(*scan.pruned, name);
+    const auto holder = std::ranges::find_if(
+        scan.columns, [&](const ExprPtr& column) { return column->IsColumn() && column->column == read; });
+    if (holder == scan.columns.end()) return {};
+    keys.push_back(static_cast<int>(holder - scan.columns.begin()));
+  }
+  return keys;
 }
 
 }  // namespace
@@ -90,7 +106,13 @@ Stream Translate(const Step& step, const logical::ScanOp& scan) {
 
   const Lineage lineage =
       Lineage::OfTable(DigestOf({"source", TableIdentity(*scan.table)}), read).Through({}, scan.columns);
-  return step.job.graph.AddSource(std::move(node), step.rel.schema, lineage, LimitsOf(*scan.description));
+  const Stream rows = step.job.graph.AddSource(std::move(node), step.rel.schema, lineage, LimitsOf(*scan.description));
+  // A retraction comes with the metadata of its own record, and not with those of the row that it takes away.
+  const auto is_stable = [&](int column) {
+    const Expr& value = *scan.columns[column];
+    return IsDeterministic(value) && logical::ReadsOnly(value, 0, static_cast<int>(scan.pruned->size()));
+  };
+  return Remember(step, rows, is_stable, KeyColumns(scan));
 }
 
 Stream Translate(const Step& step, const logical::ValuesOp& values) {

@@ -49,6 +49,9 @@ Digest TableIdentity(const proto::Table& table);
 proto::Vertex LimitsOf(const TableDescription& table);
 
 // rows.cc
+// Makes each retraction in the step's `stream` match its row in the columns that would not be the same again. `keys`
+// say how the rows had best be spread.
+Stream Remember(const Step& step, const Stream& stream, const std::function<bool(int)>& is_stable, Keys keys = {});
 Stream Translate(const Step& step, const logical::FilterOp& filter);
 Stream Translate(const Step& step, const logical::ProjectOp& project);
 Stream Translate(const Step& step, const logical::UnionOp& united);
