@@ -5,16 +5,22 @@ namespace millrace {
 // Each is defined in its connector's folder.
 void RegisterBlackhole(sdk::Registry& registry);
 void RegisterDatagen(sdk::Registry& registry);
+void RegisterFaker(sdk::Registry& registry);
 void RegisterFilesystem(sdk::Registry& registry);
 void RegisterPrint(sdk::Registry& registry);
 void RegisterSimulations(sdk::Registry& registry);
+void RegisterSocket(sdk::Registry& registry);
+void RegisterUdpLog(sdk::Registry& registry);
 
 void RegisterBuiltInConnectors(sdk::Registry& registry) {
   RegisterBlackhole(registry);
   RegisterDatagen(registry);
+  RegisterFaker(registry);
   RegisterFilesystem(registry);
   RegisterPrint(registry);
   RegisterSimulations(registry);
+  RegisterSocket(registry);
+  RegisterUdpLog(registry);
 }
 
 }  // namespace millrace

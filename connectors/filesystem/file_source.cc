@@ -3,35 +3,14 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
 #include <algorithm>
-#include <memory>
 
 #include "common/base/files.h"
 #include "common/base/text.h"
+#include "common/values/utf8.h"
 #include "connectors/filesystem/layout.h"
 
 namespace millrace::filesystem {
-namespace {
-
-std::function<bool(const std::string&)> WholeMatchOf(const std::string& pattern) {
-  int error = 0;
-  size_t offset = 0;
-  const std::shared_ptr<pcre2_code> code(
-      pcre2_compile(reinterpret_cast<PCRE2_SPTR>(pattern.data()), pattern.size(),
-                    PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &error, &offset, nullptr),
-      pcre2_code_free);
-  if (!code) throw sdk::InvalidTable("option 'source.path.regex-pattern' is no regular expression");
-  const std::shared_ptr<pcre2_match_data> match(pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
-  return [code, match](const std::string& path) {
-    return pcre2_match(code.get(), reinterpret_cast<PCRE2_SPTR>(path.data()), path.size(), 0, 0, match.get(),
-                       nullptr) >= 0;
-  };
-}
-
-}  // namespace
 
 FileSource::FileSource(sdk::Table& table)
     : table_(table),
@@ -43,7 +22,8 @@ FileSource::FileSource(sdk::Table& table)
       time_column_(table.BindMetadata<sdk::Timestamp>("file.modification-time", "TIMESTAMP_LTZ(3) NOT NULL")) {
   const sdk::Options& options = table.options();
   for (const std::string& key : partition_keys_) partition_columns_.push_back(table.Bind<sdk::AsText>(key));
-  if (options.Has("source.path.regex-pattern")) wanted_ = WholeMatchOf(options.String("source.path.regex-pattern"));
+  if (options.Has("source.path.regex-pattern"))
+    wanted_.emplace(options.String("source.path.regex-pattern"), Regex::Extent::kWhole);
   sdk::Traits& traits = table.traits();
   traits.summary = root_;
   traits.discovery_interval = options.Duration("source.monitor-interval");
@@ -70,7 +50,7 @@ bool FileSource::IsPartitionFolder(std::string_view name) const {
 }
 
 void FileSource::AddFiles(const std::string& path, std::vector<std::pair<uint64_t, uint64_t>>& ancestors,
-                          std::vector<sdk::Split>& files) const {
+                          std::vector<sdk::Split>& files) {
   struct stat status {};
   const bool is_link = lstat(path.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
   if ((is_link || status.st_mode == 0) && stat(path.c_str(), &status) != 0) {
@@ -78,7 +58,7 @@ void FileSource::AddFiles(const std::string& path, std::vector<std::pair<uint64_
     FailSystemCall("read", path);
   }
   if (is_link || S_ISDIR(status.st_mode)) CheckOpenToSql(path);
-  if (S_ISREG(status.st_mode) && (!wanted_ || wanted_(path))) {
+  if (S_ISREG(status.st_mode) && (!wanted_ || wanted_->Find(RepairUtf8(path)))) {
     files.push_back(
         {path, std::to_string(status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000), status.st_size});
   }

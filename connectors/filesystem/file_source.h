@@ -1,8 +1,7 @@
 #pragma once
 
-#include <functional>
-
 #include "common/base/descriptor.h"
+#include "common/values/regex.h"
 #include "connectors/sdk/roles.h"
 
 namespace millrace::filesystem {
@@ -20,7 +19,7 @@ class FileSource final : public sdk::FileSource {
 
  private:
   void AddFiles(const std::string& path, std::vector<std::pair<uint64_t, uint64_t>>& ancestors,
-                std::vector<sdk::Split>& files) const;
+                std::vector<sdk::Split>& files);
   bool IsPartitionFolder(std::string_view name) const;
 
   const sdk::Table& table_;
@@ -31,7 +30,7 @@ class FileSource final : public sdk::FileSource {
   const sdk::Column<std::string_view> name_column_;
   const sdk::Column<int64_t> size_column_;
   const sdk::Column<sdk::Timestamp> time_column_;
-  std::function<bool(const std::string&)> wanted_;
+  std::optional<Regex> wanted_;
   std::string path_;
   Descriptor file_;
 };

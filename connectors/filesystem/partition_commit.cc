@@ -9,14 +9,6 @@
 #include "connectors/filesystem/layout.h"
 
 namespace millrace::filesystem {
-namespace {
-
-std::optional<int64_t> ParseWallClock(const std::string& text, const std::string& /*formatter*/) {
-  ParsedTimestamp parsed;
-  return ParseTimestamp(text, parsed) ? std::optional(MillisOf(parsed.wall_clock)) : std::nullopt;
-}
-
-}  // namespace
 
 PartitionCommit::PartitionCommit(const sdk::Table& table) {
   const sdk::Options options = table.options().WithPrefix("sink.partition-commit.");
@@ -33,21 +25,22 @@ PartitionCommit::PartitionCommit(const sdk::Table& table) {
   delay_ = options.Integer("delay");
   zone_ = TimeZone::Named(options.String("watermark-time-zone"));
   pattern_ = extractor.Has("timestamp-pattern") || keys.empty() ? extractor.String("timestamp-pattern") : '$' + keys[0];
-  formatter_ = extractor.String("timestamp-formatter");
+  if (extractor.Has("timestamp-formatter"))
+    formatter_.emplace(extractor.String("timestamp-formatter"), TimePattern::Dialect::kStrict);
 }
 
 int64_t PartitionCommit::TimeOf(const std::string& folder) {
   std::vector<std::pair<std::string, std::string>> values;
   for (const auto& [column, value] : PartitionOf(folder)) values.emplace_back('$' + column, value);
   const std::string text = absl::StrReplaceAll(pattern_, values);
-  const std::optional<int64_t> wall_clock = ParseWallClock(text, formatter_);
-  if (!wall_clock) {
+  ParsedTimestamp time{};
+  if (!(formatter_ ? formatter_->Parse(text, time) : ParseTimestamp(text, time))) {
     Fail(Fault::kData,
          "'{}', of partition {}, is no time. Set 'partition.time-extractor.timestamp-pattern' or "
          "'partition.time-extractor.timestamp-formatter'",
          Excerpt(text), folder);
   }
-  return zone_.ToInstant(*wall_clock);
+  return zone_.ToInstant(MillisOf(time.wall_clock));
 }
 
 void PartitionCommit::NoteWrite(const std::string& folder) {

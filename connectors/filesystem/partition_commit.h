@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "common/functions/scalar/time_pattern.h"
 #include "common/values/time_zone.h"
 #include "connectors/sdk/table.h"
 
@@ -30,7 +31,7 @@ class PartitionCommit {
   bool by_watermark_;
   int64_t delay_;
   std::string pattern_;
-  std::string formatter_;
+  std::optional<TimePattern> formatter_;
   TimeZone zone_;
   Waiting waiting_;
 };

@@ -27,6 +27,7 @@ void GeneratedSource::SetPace(double rows_per_second, std::optional<int64_t> row
   rows_per_second_ = rows_per_second;
   total_rows_ = rows.value_or(INT64_MAX);
   sdk::Traits& traits = table_.traits();
+  traits.example_columns = "id BIGINT, name STRING, amount DECIMAL(10, 2), event_time TIMESTAMP_LTZ(3)";
   traits.bounded = rows.has_value();
   traits.never_blocks = rows_per_second >= kFasterThanAnyCore;
   traits.paced = !traits.never_blocks;

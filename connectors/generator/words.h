@@ -9,4 +9,8 @@ inline constexpr std::string_view kFirstNames[] = {
     "Hana",  "Ivan",  "James", "Kofi", "Lena", "Liam",   "Lucia", "Maria", "Mei",   "Nadia", "Noah",   "Olga",
     "Omar",  "Pablo", "Priya", "Raj",  "Sara", "Sofia",  "Tom",   "Wei",   "Yuki",  "Zoe"};
 
+inline constexpr std::string_view kLastNames[] = {"Adams", "Costa",    "Garcia", "Haddad", "Ivanov", "Jensen",
+                                                  "Kim",   "Kowalski", "Mensah", "Meyer",  "Nguyen", "Okafor",
+                                                  "Patel", "Rossi",    "Sato",   "Silva",  "Smith",  "Wang"};
+
 }  // namespace millrace::generator

@@ -248,6 +248,7 @@ void Instance::SetTrait(std::string_view name, std::string_view value) {
     if (name == flag_name) traits_.*flag = number != 0;
   }
   if (name == "summary") traits_.summary = table_->secrets.Scrub(std::string(value));
+  if (name == "example_columns") traits_.example_columns = value;
   if (name == "changes") traits_.changes = static_cast<sdk::Changes>(number);
   if (name == "guarantee") traits_.guarantee = static_cast<sdk::Guarantee>(number);
   if (name == "max_parallelism") traits_.max_parallelism = static_cast<int>(number);

@@ -68,6 +68,7 @@ const std::vector<Extension>& BuiltIns() {
 struct Loaded {
   std::mutex mutex;
   std::map<std::string, std::vector<Extension>> by_plugin;
+  std::vector<std::vector<Extension>> replaced;  // Jobs may still use these.
 };
 Loaded& LoadedPlugins() {
   static auto* const loaded = new Loaded();
@@ -153,11 +154,13 @@ void CheckPluginsAgree(const std::vector<std::string>& plugins) {
 std::vector<const Extension*> AddPlugin(const Extension& origin, const std::function<void(MrRegistrar*)>& declare) {
   Loaded& loaded = LoadedPlugins();
   std::unique_lock lock(loaded.mutex);
-  if (!loaded.by_plugin.contains(origin.plugin)) {
+  const auto known = loaded.by_plugin.find(origin.plugin);
+  // A program is run from its file, and the copy that was loaded before may be gone.
+  if (known == loaded.by_plugin.end() || (!origin.in_library && known->second[0].path != origin.path)) {
     lock.unlock();
     std::vector<Extension> extensions = Gather(origin, declare);
     lock.lock();
-    loaded.by_plugin.emplace(origin.plugin, std::move(extensions));
+    loaded.replaced.push_back(std::exchange(loaded.by_plugin[origin.plugin], std::move(extensions)));
   }
   std::vector<const Extension*> offered;
   for (const Extension& extension : loaded.by_plugin.at(origin.plugin)) offered.push_back(&extension);

@@ -18,6 +18,7 @@ struct Extension {
   MrExtension calls{};  // Only its numbers and functions.
   std::string plugin;   // The SHA-256 of its file; empty if built in.
   std::string file;     // For messages.
+  std::string path;
   bool in_library = false;
 
   bool Offers(int role) const { return (calls.roles >> role & 1U) != 0; }

@@ -38,6 +38,7 @@ class InPlaceReader : public SplitReader {
 
  protected:
   virtual std::optional<Piece> NextPiece() { return cursor_->Read(); }
+  const OpenScan& scan() const { return scan_; }
   const std::shared_ptr<SplitCursor>& cursor() const { return cursor_; }
 
  private:
@@ -79,13 +80,13 @@ class PieceQueue final : public ReaderThread::Receiver {
   }
 
   // Small pieces that have piled up come as one.
-  std::optional<Piece> Take() {
+  std::optional<Piece> Take(size_t merged_rows) {
     std::unique_lock lock(mutex_);
     if (pieces_.empty() && failure_) throw Error(*failure_);
     if (pieces_.empty()) return std::nullopt;
     Piece merged;
     std::vector<Batch> parts;
-    for (size_t rows = 0; !pieces_.empty() && (parts.empty() || rows + pieces_.front().slots.rows <= kBatchRows);
+    for (size_t rows = 0; !pieces_.empty() && (parts.empty() || rows + pieces_.front().slots.rows < merged_rows);
          pieces_.pop_front()) {
       merged = std::move(pieces_.front());
       rows += merged.slots.rows;
@@ -125,7 +126,7 @@ class BackgroundReader final : public InPlaceReader {
   }
 
  private:
-  std::optional<Piece> NextPiece() override { return queue_->Take(); }
+  std::optional<Piece> NextPiece() override { return queue_->Take(scan().merged_rows); }
 
   const std::shared_ptr<PieceQueue> queue_ = std::make_shared<PieceQueue>(cursor()->instance());
   ReaderThread thread_{cursor(), queue_};

@@ -11,7 +11,11 @@ struct OpenScan {
   TableUse use;
   HostContext& context;
   RowAssembler& assembler;
+  size_t merged_rows;  // Reads that have piled up become one batch of up to this many rows.
 };
+
+// As MakeTableSource, with one batch and one position for each Read of the connector.
+std::unique_ptr<TableSource> MakeUnmergedTableSource(const proto::Scan& scan, HostContext& context);
 
 // For a source that never blocks: reads on the caller's thread.
 std::unique_ptr<SplitReader> ReadInPlace(const OpenScan& scan, const sdk::Split& split, const std::string& position);

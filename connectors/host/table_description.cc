@@ -33,6 +33,8 @@ void DescribeSource(const Instance& instance, TableDescription& description) {
   description.parallelism = static_cast<int>(table.engine_options.Integer("scan.parallelism"));
   description.bounded = traits.bounded || instance.use().role == MR_LOOKUP;
   description.takes_filters = traits.takes_filters || traits.reads_files;
+  // In a changelog, a later file takes back the rows of an earlier one.
+  if (traits.reads_files && description.change_mode != proto::INSERT_ONLY) description.max_parallelism = 1;
   description.takes_limit = traits.takes_limit;
   const bool loads =
       traits.loads_for_lookup || (traits.bounded && table.engine_options.String("lookup.cache") == "FULL");

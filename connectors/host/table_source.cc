@@ -55,10 +55,10 @@ TableUse Widened(TableUse use, const std::shared_ptr<const CheckedTable>& table)
 class ConnectorSource final : public TableSource {
  public:
   ConnectorSource(const proto::Scan& scan, const std::shared_ptr<const CheckedTable>& table, const TableUse& use,
-                  HostContext& context)
+                  HostContext& context, size_t merged_rows)
       : lister_(table, Widened(use, table), context),
         assembler_(lister_, use.columns, use.metadata, context),
-        scan_{table, lister_.use(), context, assembler_},
+        scan_{table, lister_.use(), context, assembler_, merged_rows},
         ordered_(scan.ordered()) {
     if (!traits().reads_files) return;
     if (!table->format) lister_.Refuse(Fault::kUser, "option 'format' is missing");
@@ -68,7 +68,9 @@ class ConnectorSource final : public TableSource {
   std::vector<proto::Split> ListSplits(int parallelism) override {
     std::vector<sdk::Split> splits = AskConnector(parallelism);
     // A file that is listed again may have grown, and would be cut elsewhere.
-    if (files_) splits = files_->Plan(std::move(splits), ordered_ || discovery_interval_ms() > 0 ? 1 : parallelism);
+    if (files_)
+      splits = files_->Plan(std::move(splits),
+                            ordered_ || has_ordered_splits() || discovery_interval_ms() > 0 ? 1 : parallelism);
     std::vector<proto::Split> listed(splits.size());
     for (size_t i = 0; i < splits.size(); ++i) {
       listed[i].set_id(std::move(splits[i].id));
@@ -82,6 +84,7 @@ class ConnectorSource final : public TableSource {
   bool has_endless_splits() const override {
     return !files_ && (!traits().bounded || traits().paced || traits().pushes);
   }
+  bool has_ordered_splits() const override { return files_ && scan_.table->format->format.is_changelog; }
   bool listens() const override { return traits().pushes; }
 
   std::unique_ptr<SplitReader> Open(const proto::Split& listed, const std::string& position) override {
@@ -116,11 +119,19 @@ class ConnectorSource final : public TableSource {
   std::optional<FileScan> files_;
 };
 
+std::unique_ptr<TableSource> MakeSource(const proto::Scan& scan, HostContext& context, size_t merged_rows) {
+  const std::shared_ptr<const CheckedTable> table = CheckTable(scan.table());
+  return std::make_unique<ConnectorSource>(scan, table, UseOf(scan, *table, context), context, merged_rows);
+}
+
 }  // namespace
 
 std::unique_ptr<TableSource> MakeTableSource(const proto::Scan& scan, HostContext& context) {
-  const std::shared_ptr<const CheckedTable> table = CheckTable(scan.table());
-  return std::make_unique<ConnectorSource>(scan, table, UseOf(scan, *table, context), context);
+  return MakeSource(scan, context, kBatchRows);
+}
+
+std::unique_ptr<TableSource> MakeUnmergedTableSource(const proto::Scan& scan, HostContext& context) {
+  return MakeSource(scan, context, 0);
 }
 
 }  // namespace millrace

@@ -37,6 +37,8 @@ class TableSource {
   virtual int64_t discovery_interval_ms() const = 0;
   // Whether a split may go on for ever, so that a subtask must read all of its splits side by side.
   virtual bool has_endless_splits() const = 0;
+  // Whether each split must be read to its end before the next, as the files of a changelog must.
+  virtual bool has_ordered_splits() const { return false; }
   // Whether its splits hold listeners open across restarts, so that each should return to the worker that had it.
   virtual bool listens() const { return false; }
   // On a TaskManager. An empty position is the split's start. The reader does not outlive the source.

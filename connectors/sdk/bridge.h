@@ -75,6 +75,7 @@ inline void SendTraits(Object& object) {
   for (const auto& [name, number] : numbers)
     object.abi->set_trait(object.abi, ToAbi(name), ToAbi(std::to_string(number)));
   object.abi->set_trait(object.abi, ToAbi("summary"), ToAbi(traits.summary));
+  object.abi->set_trait(object.abi, ToAbi("example_columns"), ToAbi(traits.example_columns));
 }
 
 inline void FillSourceCalls(MrExtension& calls) {

@@ -24,7 +24,8 @@ struct Traits {
   int max_parallelism = 0;                        // 0 for no cap.
   Guarantee guarantee = Guarantee::kExactlyOnce;  // A sink's starts as kAtLeastOnce.
 
-  bool bounded = false;                             // A source: its splits all end, and no new ones appear.
+  std::string example_columns;  // If it takes any columns: some for `millrace connector test`, such as "id BIGINT".
+  bool bounded = false;         // A source: its splits all end, and no new ones appear.
   std::chrono::milliseconds discovery_interval{0};  // How often to list the splits again; 0 for never.
   bool never_blocks = false;                        // Read always has rows at once, so it needs no thread of its own.
   bool paced = false;  // Though bounded, its splits wait for the clock, so they must be read side by side.

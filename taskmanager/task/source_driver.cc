@@ -80,7 +80,8 @@ void SourceDriver::AddSplits(const proto::NewSplits& splits) {
 
 // With a watermark the split furthest behind is read; else endless splits in turn, and bounded ones in their order.
 void SourceDriver::MakeReady(size_t index) {
-  ready_.emplace(assigner_ ? splits_[index].clock.watermark : table_->has_endless_splits() ? turn_++ : 0, index);
+  const bool by_watermark = assigner_ && !table_->has_ordered_splits();
+  ready_.emplace(by_watermark ? splits_[index].clock.watermark : table_->has_endless_splits() ? turn_++ : 0, index);
 }
 
 void SourceDriver::OnWake() {
