@@ -3,6 +3,8 @@
 #include <rocksdb/db.h>
 #include <rocksdb/env.h>
 
+#include <filesystem>
+
 #include "common/base/error.h"
 
 namespace millrace {
@@ -35,13 +37,11 @@ KeyValueStore::KeyValueStore(const std::string& folder) {
   if (folder.empty()) {
     memory_.reset(rocksdb::NewMemEnv(rocksdb::Env::Default()));
     options.env = memory_.get();
+  } else {
+    std::filesystem::create_directories(folder);
   }
   rocksdb::DB* db = nullptr;
   const rocksdb::Status status = rocksdb::DB::Open(options, folder.empty() ? "/memory" : folder, &db);
-  if (status.IsIOError() && status.ToString().find("/LOCK") != std::string::npos &&
-      status.ToString().find("lock ") != std::string::npos) {
-    Fail(Fault::kUser, "{} is in use by another JobManager; each needs its own --data-dir", folder);
-  }
   Require(status, "open");
   db_.reset(db);
 }
