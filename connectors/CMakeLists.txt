@@ -1,4 +1,5 @@
-millrace_library(millrace_connectors millrace_common ZLIB::ZLIB PkgConfig::libzstd ${CMAKE_DL_LIBS})
+millrace_library(millrace_connectors millrace_common ZLIB::ZLIB PkgConfig::libzstd PkgConfig::liblzma PkgConfig::snappy
+                 BZip2::BZip2 ${CMAKE_DL_LIBS})
 
 set(sdk ${CMAKE_CURRENT_SOURCE_DIR}/sdk)
 file(GLOB sdk_files CONFIGURE_DEPENDS RELATIVE ${sdk} sdk/*.h sdk/*.py sdk/templates/*/*.in)

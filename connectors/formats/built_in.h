@@ -11,6 +11,9 @@ Format RegexFormat();
 Format DebeziumJsonFormat();
 Format CanalJsonFormat();
 Format MaxwellJsonFormat();
+Format AvroFormat();
+Format AvroConfluentFormat();
+Format ProtobufFormat();
 
 // For Format::make_decoder and Format::make_encoder.
 template <typename Concrete>

@@ -13,9 +13,9 @@ Chunk CopyToChunk(std::string_view bytes) {
 }
 
 const std::vector<Format>& BuiltInFormats() {
-  static const std::vector<Format> formats = {JsonFormat(),       CsvFormat(),          RawFormat(),
-                                              RegexFormat(),      DebeziumJsonFormat(), CanalJsonFormat(),
-                                              MaxwellJsonFormat()};
+  static const std::vector<Format> formats = {
+      JsonFormat(),      CsvFormat(),         RawFormat(),  RegexFormat(),         DebeziumJsonFormat(),
+      CanalJsonFormat(), MaxwellJsonFormat(), AvroFormat(), AvroConfluentFormat(), ProtobufFormat()};
   return formats;
 }
 

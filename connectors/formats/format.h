@@ -84,6 +84,9 @@ class Encoder {
   virtual void Encode(const Batch& batch, std::string& bytes, std::vector<size_t>& ends) = 0;
   // What each file starts with, such as a CSV header.
   virtual std::string FileHeader() const { return {}; }
+  // Whether it packs rows into blocks, each of which counts as the record of its last row and leaves the others' empty.
+  // Rows for different files must then come in different calls.
+  virtual bool writes_blocks() const { return false; }
 };
 
 struct DecoderSpec {
@@ -103,6 +106,8 @@ struct EncoderSpec {
   Schema columns;
   // For a file or another stream: each record ends with a line break. Messages have none.
   bool as_stream = true;
+  // The schema's name in a registry, unless an option gives one: Kafka's is "<topic>-key" or "<topic>-value".
+  std::string subject;
 };
 
 struct Format {

@@ -31,7 +31,10 @@ std::unique_ptr<formats::Encoder> MakeEncoder(const Instance& instance, const Ta
   if (!format.format.make_encoder) {
     instance.Refuse(Fault::kUser, fmt::format("format '{}' can be read, but not written", format.format.name));
   }
-  return format.format.make_encoder({instance.table().name, format.prefix, columns, instance.traits().writes_files},
+  const CheckedTable& table = instance.table();
+  std::string subject = table.options.String("topic");
+  if (!subject.empty()) subject += format.prefix.starts_with("key.") ? "-key" : "-value";
+  return format.format.make_encoder({table.name, format.prefix, columns, instance.traits().writes_files, subject},
                                     format.options);
 }
 

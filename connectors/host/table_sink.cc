@@ -37,6 +37,10 @@ class MessageWriter {
     encoder_ = MakeEncoder(instance, *format, fields);
     writes_changes_ = format->format.is_changelog;
     for (const std::string& name : columns) columns_.push_back(FindField(instance.table().columns, name));
+    if (!encoder_->writes_blocks()) return;
+    for (const std::string& name : instance.table().partition_keys) {
+      partition_columns_.push_back(FindField(instance.table().columns, name));
+    }
   }
 
   std::string FileHeader() const { return encoder_ ? encoder_->FileHeader() : ""; }
@@ -45,13 +49,28 @@ class MessageWriter {
     if (!encoder_) return {};
     bytes_.clear();
     ends_.clear();
-    encoder_->Encode({batch.rows, PickColumns(batch, columns_), writes_changes_ ? batch.changes : nullptr}, bytes_,
-                     ends_);
+    const Batch picked{batch.rows, PickColumns(batch, columns_), writes_changes_ ? batch.changes : nullptr};
+    for (size_t begin = 0, end = 0; begin < batch.rows; begin = end) {
+      end = EndOfPartition(batch, begin);
+      encoder_->Encode(Slice(picked, begin, end - begin), bytes_, ends_);
+    }
     return {bytes_.data(), ends_.data()};
   }
 
  private:
+  size_t EndOfPartition(const Batch& batch, size_t begin) const {
+    if (partition_columns_.empty()) return batch.rows;
+    for (size_t row = begin + 1; row < batch.rows; ++row) {
+      for (const int position : partition_columns_) {
+        if (CompareValues(*batch.columns[position], begin, *batch.columns[position], row) != 0) return row;
+      }
+    }
+    return batch.rows;
+  }
+
   std::unique_ptr<formats::Encoder> encoder_;
+  // Only for a format that writes blocks, since a block must not hold rows of two partitions.
+  std::vector<int> partition_columns_;
   bool writes_changes_ = false;
   std::vector<int> columns_;
   std::string bytes_;

@@ -69,6 +69,20 @@ TEST(FormatProperties, CsvReadsWhatItWrote) {
   }
 }
 
+TEST(FormatProperties, AvroReadsWhatItWrote) {
+  Schema columns = JsonColumns();
+  std::erase_if(columns, [](const Field& column) { return column.name == "nano" || column.name.starts_with("a "); });
+  const Batch batch = RandomRows{}.Make(columns, 400);
+  for (const char* codec : {"null", "deflate", "snappy", "bzip2", "xz", "zstandard"}) {
+    ExpectRoundTrip({"avro", columns, {{"codec", codec}}}, batch);
+  }
+  const FormatTable table{"avro", columns, {{"encoding", "json"}, {"timestamp_mapping.legacy", "false"}}};
+  ExpectRoundTrip(table, batch);
+  size_t cuts = 0;
+  EXPECT_EQ(table.ReadRanges(table.Write(batch), {1, 2, 5000}, cuts), table.Print(batch));
+  EXPECT_EQ(cuts, 2);
+}
+
 TEST(FormatProperties, RawReadsWhatItWrote) {
   for (const Field& column : SimpleColumns()) {
     if (column.type.id() == TypeId::kDecimal || column.type.id() >= TypeId::kDate) continue;

@@ -1,10 +1,9 @@
-#include <algorithm>
-
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/values/regex.h"
 #include "connectors/formats/built_in.h"
 #include "connectors/formats/lines/line_decoder.h"
+#include "connectors/formats/records/names.h"
 #include "connectors/formats/text/charset.h"
 #include "connectors/formats/text/value_parser.h"
 
@@ -19,12 +18,8 @@ class RegexDecoder final : public LineDecoder {
     const ValueSyntax syntax(spec, options);
     const std::vector<std::string> names = pattern_.GroupNames();
     for (const Field& column : spec.columns) {
-      auto group = std::ranges::find(names, column.name);
-      if (group == names.end()) {
-        group =
-            std::ranges::find_if(names, [&](const std::string& name) { return EqualsIgnoreCase(name, column.name); });
-      }
-      if (group == names.end()) {
+      const int group = FindName(names, column.name);
+      if (group < 0) {
         Fail(Fault::kUser, "table {}: {} has no group (?<{}>...) for the column of that name.{}", spec.table,
              bad_records().OptionName("pattern"), column.name, DidYouMean(column.name, names));
       }
@@ -34,8 +29,7 @@ class RegexDecoder final : public LineDecoder {
       }
       const int index = FindField(spec.projection, column.name);
       if (index < 0) continue;
-      groups_.push_back(
-          {static_cast<size_t>(group - names.begin()), ValueParser(slots().root().children()[index], syntax)});
+      groups_.push_back({static_cast<size_t>(group), ValueParser(slots().root().children()[index], syntax)});
     }
   }
 

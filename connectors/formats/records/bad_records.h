@@ -14,7 +14,7 @@ struct ValueFaults {
   bool Add(const char* place, const Describe& describe) {
     if (is_lenient) {
       ++nulled;
-    } else {
+    } else if (reason.empty()) {
       at = place;
       reason = describe();
     }

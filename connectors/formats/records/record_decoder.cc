@@ -121,7 +121,7 @@ std::vector<Cut> RecordDecoder::FindCuts(const FileBytes& file, std::span<const 
       const bool at_end = offset + std::ssize(window) == file.size;
       const std::optional<size_t> start = find(window, at_end);
       if (start && offset + static_cast<int64_t>(*start) < file.size) {
-        cuts.push_back({offset + static_cast<int64_t>(*start), StateOf(Learnt())});
+        cuts.push_back(CutAt(offset + static_cast<int64_t>(*start)));
       }
       if (start || at_end) break;
     }

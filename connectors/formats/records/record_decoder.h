@@ -38,6 +38,7 @@ class RecordDecoder : public Decoder {
   virtual std::string Learnt() const { return {}; }
   virtual void Recall(std::string_view /*learnt*/) {}
 
+  Cut CutAt(int64_t offset) const { return {offset, StateOf(Learnt())}; }
   // For CutFile: cuts that start from what has been learnt by now, none before `first`. `find` is tried on a small
   // window, then on one of `largest_window` bytes.
   std::vector<Cut> FindCuts(const FileBytes& file, std::span<const int64_t> near, int64_t first, size_t largest_window,

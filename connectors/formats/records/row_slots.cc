@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <unordered_map>
 
 namespace millrace::formats {
 
@@ -22,37 +21,39 @@ void SlotColumn::SetNull(size_t slot) {
   for (SlotColumn& field : children_) field.SetNull(slot);
 }
 
-size_t SlotColumn::SetList(size_t slot, size_t size) {
+size_t SlotColumn::AddElements(size_t slot, size_t count) {
   SlotColumn& elements = children_[0];
-  const size_t first = elements.Claim(size);
-  if (type_.id() != TypeId::kArray) std::fill_n(elements.nulls() + first, size, 0);
-  Set(slot, ListRef{static_cast<uint32_t>(first), static_cast<uint32_t>(size)});
+  const size_t first = elements.Claim(count);
+  if (type_.id() != TypeId::kArray) std::fill_n(elements.nulls() + first, count, 0);
+  const uint32_t earlier = nulls()[slot] != 0 ? 0 : values<ListRef>()[slot].size;
+  Set(slot, ListRef{static_cast<uint32_t>(first - earlier), static_cast<uint32_t>(earlier + count)});
   return first;
 }
 
 void SlotColumn::DropRepeatedKeys(size_t slot) {
-  constexpr size_t kFewKeys = 32;
+  constexpr size_t kFewKeys = 16;
   ListRef& map = values<ListRef>()[slot];
   SlotColumn& entries = children_[0];
-  const StringRef* keys = entries.children_[0].values<StringRef>() + map.offset;
-  std::unordered_map<std::string_view, uint32_t> last_of;
-  for (uint32_t i = 0; map.size > kFewKeys && i < map.size; ++i) last_of[keys[i].view()] = i;
-  const auto is_repeated = [&](uint32_t i) {
-    if (map.size > kFewKeys) return last_of[keys[i].view()] != i;
-    return std::find(keys + i + 1, keys + map.size, keys[i]) != keys + map.size;
+  SlotColumn& keys = entries.children_[0];
+  const Layout layout = keys.builder_->layout();
+  const auto key = [&](size_t entry) {
+    if (layout == Layout::kString) return keys.values<StringRef>()[entry].view();
+    return std::string_view(keys.values<char>() + entry * WidthOf(layout), WidthOf(layout));
   };
-  std::vector<uint32_t> repeated;
-  for (uint32_t i = 0; i < map.size; ++i) {
-    if (is_repeated(i)) repeated.push_back(i);
+  const size_t end = map.offset + map.size;
+  if (map.size <= kFewKeys && layout == Layout::kString) {
+    const StringRef* texts = keys.values<StringRef>();
+    size_t entry = map.offset;
+    while (entry < end && std::find(texts + entry + 1, texts + end, texts[entry]) == texts + end) ++entry;
+    if (entry == end) return;
   }
-  for (uint32_t i = 0, dropped = 0; !repeated.empty() && i < map.size; ++i) {
-    if (dropped < repeated.size() && repeated[dropped] == i) {
-      ++dropped;
-    } else {
-      entries.CopySlot(map.offset + i, map.offset + i - dropped);
-    }
-  }
-  map.size -= repeated.size();
+  std::vector<size_t> kept(map.size);
+  std::iota(kept.rbegin(), kept.rend(), map.offset);
+  std::ranges::stable_sort(kept, {}, key);
+  kept.erase(std::ranges::unique(kept, {}, key).begin(), kept.end());
+  std::ranges::sort(kept);
+  for (size_t i = 0; i < kept.size(); ++i) entries.CopySlot(kept[i], map.offset + i);
+  map.size = kept.size();
 }
 
 void SlotColumn::CopySlot(size_t from, size_t to) {

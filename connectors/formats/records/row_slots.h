@@ -42,9 +42,15 @@ class SlotColumn {
   void SetText(size_t slot, std::string_view text, bool is_input) {
     Set(slot, is_input ? StringRef(text) : builder_->CopyText(text));
   }
-  // Gives a list `size` NULL elements, or a map as many entries with NULL keys, and returns the slot of the first.
-  size_t SetList(size_t slot, size_t size);
-  // Leaves in a map only the last entry of each key, which is text.
+  // Adds `count` NULL elements to a list, or entries with NULL keys to a map, and returns the slot of the first. The
+  // list must be NULL, or the last that was added to.
+  size_t AddElements(size_t slot, size_t count);
+  // The same for a list that starts anew.
+  size_t SetList(size_t slot, size_t size) {
+    nulls()[slot] = 1;
+    return AddElements(slot, size);
+  }
+  // Leaves in a map only the last entry of each key.
   void DropRepeatedKeys(size_t slot);
   // A ROW's fields become NULL too.
   void SetNull(size_t slot);

@@ -10,6 +10,7 @@
 #include "common/values/digits.h"
 #include "common/values/numbers.h"
 #include "common/values/temporal.h"
+#include "connectors/formats/records/epoch.h"
 
 namespace millrace::formats {
 namespace {
@@ -104,10 +105,9 @@ bool ValueParser::ParseBase64(std::string_view text, size_t slot) {
 }
 
 bool ValueParser::ParseDay(std::string_view text, size_t slot) {
-  constexpr int64_t kMostDays = 3'000'000;
   int64_t days = 0;
   if (syntax_.epoch_unit_nanos != 0 && ParseInteger(text, days)) {
-    if (days < -kMostDays || days > kMostDays) return false;
+    if (!IsEpochDay(days)) return false;
   } else if (!ParseDate(text, days)) {
     // Spreadsheets and data frames add a time of midnight.
     ParsedTimestamp timestamp;
@@ -136,14 +136,11 @@ bool ValueParser::ParseInstant(std::string_view text, size_t slot) {
 
 bool ValueParser::ParseEpochCount(std::string_view text, size_t slot) {
   constexpr DecimalShape kShape{.precision = 28, .scale = 9};
-  constexpr Int128 kYear10000Nanos = Int128{ToDays({10'000, 1, 1})} * kNanosPerDay;
   Int128 count = 0;
   if (syntax_.epoch_unit_nanos == 0 || ParseDecimal(text, kShape, count) != DecimalParse::kOk) return false;
-  const Int128 nanos = count * syntax_.epoch_unit_nanos / kPowersOfTen[kShape.scale];
-  if (nanos >= kYear10000Nanos || nanos <= -kYear10000Nanos) return false;
-  const int64_t nanos_of_milli = FloorMod(static_cast<int64_t>(nanos % kNanosPerMilli), kNanosPerMilli);
-  const auto millis = static_cast<int64_t>((nanos - nanos_of_milli) / kNanosPerMilli);
-  column_->Set(slot, TruncateTimestamp(MakeTimestamp(millis, nanos_of_milli), column_->type().precision()));
+  const std::optional<Int128> value = TimestampOfNanos(count * syntax_.epoch_unit_nanos / kPowersOfTen[kShape.scale]);
+  if (!value) return false;
+  column_->Set(slot, TruncateTimestamp(*value, column_->type().precision()));
   return true;
 }
 
