@@ -82,9 +82,12 @@ class Scenario {
   Scenario(int seed, bool updates, int count = 300, int64_t spread = 12) : random_(seed), updates_(updates) {
     const auto maybe = [&](int64_t value) { return Below(8) == 0 ? Value() : value; };
     for (int64_t serial = 0, time = -100; serial < count; ++serial, time += Below(20) == 0 ? 60 : Below(4)) {
-      const Row row = {maybe(Below(3)),           time - Below(kDisorder),
-                       maybe(Below(spread) - 3),  maybe(100000000 + Below(spread)),
-                       maybe(50 * Below(spread)), serial};
+      const Row row = {maybe(Below(3)),
+                       time - Below(kDisorder),
+                       maybe(Below(spread) - spread / 3),
+                       maybe(100000000 + Below(spread)),
+                       maybe(50 * Below(spread)),
+                       serial};
       changes_.push_back({row});
       rows_.push_back(row);
       if (!updates || Below(3) != 0) continue;
@@ -186,7 +189,7 @@ TEST(AggregateModel, Windows) {
   const Shape shapes[] = {{proto::Window::TUMBLE, 50, 0},    {proto::Window::HOP, 60, 20},
                           {proto::Window::HOP, 50, 20},      {proto::Window::HOP, 10, 25},
                           {proto::Window::CUMULATE, 90, 30}, {proto::Window::SESSION, 6, 0},
-                          {proto::Window::SESSION, 25, 0}, {proto::Window::HOP, 131, 1}};
+                          {proto::Window::SESSION, 25, 0},   {proto::Window::HOP, 131, 1}};
   int seed = 0;
   for (const auto& [kind, size, step] : shapes) {
     for (int variant = 0; variant < 5; ++variant, ++seed) {

@@ -10,9 +10,12 @@ namespace {
 
 using enum AggregateId;
 
+// Groups are aligned to 8 bytes only.
+using PackedInt128 [[gnu::aligned(8)]] = Int128;
+
 // An exact sum. `carry` counts how often it left 128 bits, so that removing rows can bring it back.
 struct WideSum {
-  Int128 __attribute__((aligned(8))) low;
+  PackedInt128 low;
   int64_t carry;
 
   void Add(Int128 value) {
@@ -112,7 +115,7 @@ struct IntegerSum : Result {
 struct IntegerMean : Result {
   using Value = int64_t;
   struct State {
-    Int128 __attribute__((aligned(8))) sum;
+    PackedInt128 sum;
     int64_t count;
   };
 

@@ -5,20 +5,10 @@
 
 #include <cmath>
 
-#include "taskmanager/operators/aggregates/item_accumulator.h"
+#include "taskmanager/operators/aggregates/paged_set.h"
 
-// A group's set is a hash table cut into pages, which are items of its map under the lowest hash that they take. So a
-// value costs little more than its own bytes, a snapshot holds the pages that changed, and growth never stalls.
 namespace millrace::aggregates {
 namespace {
-
-uint64_t HashOf(uint64_t word) {
-  const UInt128 product = static_cast<UInt128>(word ^ 0x2d358dccaa6c78a5) * 0x9e3779b97f4a7c15;
-  return (static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64)) * 0xd6e8feb86659fd93;
-}
-uint64_t HashOf(UInt128 words) {
-  return HashOf(HashOf(static_cast<uint64_t>(words >> 64)) ^ static_cast<uint64_t>(words));
-}
 
 // A number or a short string is its own identity. Anything longer is known by 127 bits of its hash.
 UInt128 IdentityOf(std::string_view bytes) {
@@ -27,52 +17,16 @@ UInt128 IdentityOf(std::string_view bytes) {
 }
 
 // `Tally` is a bit for each member where rows never leave, and else the count of rows for the only member.
+// Identities that fit in 32 bits, as most numbers do, have a table of their own.
 template <typename Identity, typename Tally>
-class PagedSet final : public DistinctSet {
+class DistinctValues final : public DistinctSet {
   static constexpr bool kCounts = std::is_signed_v<Tally>;
-  static constexpr uint32_t kFirstSlots = 4;
-  static constexpr uint32_t kMostSlots = 2048;
-  static constexpr uint32_t kDeepest = 24;
-  static constexpr size_t kLookAhead = 8;
-
-  struct __attribute__((packed)) Slot {
-    Identity identity;
-    Tally tally;  // 0 in an empty slot.
-  };
-  struct Page {
-    uint32_t lowest;  // It takes the hashes whose top `depth` bits are these.
-    uint32_t depth;
-    uint32_t mask;
-    uint32_t size;
-
-    Slot* slots() { return reinterpret_cast<Slot*>(this + 1); }
-    static uint32_t Home(uint64_t hash, uint32_t mask) { return static_cast<uint32_t>(hash >> 8) & mask; }
-    // The identity's slot, or the empty one for it.
-    uint32_t Probe(Identity identity, uint64_t hash) {
-      uint32_t index = Home(hash, mask);
-      while (slots()[index].tally != 0 && slots()[index].identity != identity) index = (index + 1) & mask;
-      return index;
-    }
-    void Vacate(uint32_t hole) {
-      for (uint32_t next = (hole + 1) & mask; slots()[next].tally != 0; next = (next + 1) & mask) {
-        if (((next - Home(HashOf(Identity{slots()[next].identity}), mask)) & mask) < ((next - hole) & mask)) continue;
-        slots()[hole] = slots()[next];
-        hole = next;
-      }
-      slots()[hole] = {};
-      --size;
-    }
-  };
-  // In the group's own bytes.
-  struct Summary {
-    uint32_t pages;
-    uint32_t mask;  // Of the newest page, to prefetch by.
-  };
+  using Narrow = PagedSet<uint32_t, Tally>;
+  using Wide = PagedSet<Identity, Tally>;
 
  public:
-  explicit PagedSet(const Accumulator::Setup& setup) : codec_(setup.types), items_(setup.item_range) {
-    page_key_ = items_.KeyFor(std::string(sizeof(uint32_t), '\0'));
-  }
+  explicit DistinctValues(const Accumulator::Setup& setup)
+      : codec_(setup.types), narrow_(setup.item_range), wide_(setup.item_range + 1) {}
 
   bool has_room() const override { return members_.size() < (kCounts ? 1 : 8); }
 
@@ -83,23 +37,29 @@ class PagedSet final : public DistinctSet {
     uint8_t* __restrict wanted = wanted_.data();
     for (size_t i = 0; i < members_.size(); ++i) {
       const uint8_t* counts = members_[i].arguments->counts;
-      for (size_t row = 0, rows = first.rows; row < rows; ++row) wanted[row] |= counts[row] << i;
+      const auto bit = static_cast<uint8_t>(1 << i);
+      for (size_t row = 0, rows = first.rows; row < rows; ++row) wanted[row] |= -counts[row] & bit;
       members_[i].accumulator->Load(*members_[i].arguments);
     }
   }
 
+  // Each stage waits for the memory of many rows at once.
   void Run(Steps steps, KeyedState* state) override {
     map_ = static_cast<MapState*>(state);
-    for (size_t i = 0; i < steps.size(); ++i) {
-      const Step& step = steps[i];
-      if (step.weight == Step::kRead) {
-        Pass(step, (1 << members_.size()) - 1);
-        continue;
+    if (!kCounts) recent_.assign(std::clamp<size_t>(std::bit_ceil(steps.size() / 2), 2, kMostRecent), {});
+    for (size_t first = 0; first < steps.size(); first += kStageRows) {
+      const std::span<Pending> pending = Sift(steps.subspan(first, std::min(kStageRows, steps.size() - first)));
+      for (const Pending& next : pending) MapState::PrefetchItems(next.step->group.entry);
+      for (Pending& next : pending) {
+        if (next.step->weight != Step::kRead)
+          next.hint = Find(next.step->group, identities_[next.step->row], next.hash);
       }
-      Prefetch(steps, i);
-      if (wanted_[step.row] == 0) continue;
-      Pass(step,
-           Apply(step.group, identities_[step.row], static_cast<Tally>(kCounts ? step.weight : wanted_[step.row])));
+      for (const auto& [step, hash, hint] : pending) {
+        const auto change =
+            static_cast<Tally>(kCounts || step->weight == Step::kRead ? step->weight : wanted_[step->row]);
+        Pass(*step,
+             change == 0 ? (1 << members_.size()) - 1 : Apply(step->group, hint, identities_[step->row], hash, change));
+      }
     }
     RunMembers();
   }
@@ -109,17 +69,14 @@ class PagedSet final : public DistinctSet {
     // Members read only numbers, which are their own identities.
     ColumnBuilder values(sizeof(Identity) == 8 ? Type::BigInt() : Type::Timestamp(9));
     for (const Merger& merger : mergers) {
-      for (MapCursor at = items_.First(merger.from.entry); at; at = items_.After(at)) {
-        Page& page = PageOf(at);
-        // Slots come in the order of their homes, and would pile up in a table that is still smaller.
-        for (uint32_t i = 0; i <= page.mask; ++i) {
-          const Slot slot = page.slots()[i * kScatter & page.mask];
-          const unsigned members = slot.tally == 0 ? 0 : Apply(merger.into, slot.identity, slot.tally);
-          if (members == 0) continue;
-          Pass({merger.into, static_cast<RowIndex>(values.size()), Step::kAdd}, members);
-          values.Append(Identity{slot.identity});
-        }
-      }
+      const auto add = [&](Identity identity, Tally tally) {
+        const unsigned members = Apply(merger.into, {}, identity, HashIdentity(identity), tally);
+        if (members == 0) return;
+        Pass({merger.into, static_cast<RowIndex>(values.size()), Step::kAdd}, members);
+        values.Append(identity);
+      };
+      narrow_.ForEach(merger.from.entry, add);
+      wide_.ForEach(merger.from.entry, add);
     }
     const std::vector<uint8_t> ones(values.size(), 1);
     const Arguments arguments{{values.Finish()}, ones.size(), ones.data()};
@@ -128,7 +85,20 @@ class PagedSet final : public DistinctSet {
   }
 
  private:
-  static constexpr uint32_t kScatter = 1265;
+  static constexpr size_t kStageRows = 128;
+  static constexpr size_t kMostRecent = 2048;
+
+  struct Pending {
+    const Step* step;
+    uint64_t hash;
+    SetHint hint;
+  };
+  // A value that a group was just given, for these members.
+  struct Recent {
+    Identity identity;
+    const Entry* entry;
+    uint8_t members;
+  };
 
   void Identify(const Arguments& arguments) {
     identities_.resize(arguments.rows);
@@ -159,68 +129,47 @@ class PagedSet final : public DistinctSet {
     }
   }
 
-  Summary& SummaryOf(Group group) const { return *reinterpret_cast<Summary*>(group.bytes + offset_); }
-  // To be changed only after EditItem.
-  static Page& PageOf(MapCursor at) { return *reinterpret_cast<Page*>(const_cast<char*>(at->data())); }
-  std::string_view PageKey(uint32_t top_bits) {
-    Store(page_key_.data() + page_key_.size() - sizeof top_bits, __builtin_bswap32(top_bits));
-    return page_key_;
+  // Leaves out the rows that do not count, and most that repeat an earlier one.
+  std::span<Pending> Sift(Steps steps) {
+    Pending* end = pending_.data();
+    Recent* recent = recent_.data();
+    const size_t mask = recent_.size() - 1;
+    for (const Step& step : steps) {
+      end->step = &step;
+      if (step.weight == Step::kRead) {
+        ++end;
+        continue;
+      }
+      const Identity identity = identities_[step.row];
+      const uint8_t wanted = wanted_[step.row];
+      const uint64_t hash = end->hash = HashIdentity(identity);
+      uint8_t known = 0;
+      if constexpr (!kCounts) {
+        Recent& seen = recent[((hash >> 40) ^ (reinterpret_cast<uintptr_t>(step.group.entry) >> 4)) & mask];
+        known = seen.members & -static_cast<uint8_t>((seen.identity == identity) & (seen.entry == step.group.entry));
+        seen = {identity, step.group.entry, static_cast<uint8_t>(known | wanted)};
+      }
+      end += (wanted & ~known) != 0;
+    }
+    return {pending_.data(), end};
   }
-  MapCursor FindPage(Group group, uint64_t hash) { return MapState::Floor(group.entry, PageKey(hash >> 32)); }
 
-  void Prefetch(Steps steps, size_t current) {
-    if (current + 2 * kLookAhead >= steps.size()) return;
-    MapState::PrefetchItems(steps[current + 2 * kLookAhead].group.entry);
-    const Step& soon = steps[current + kLookAhead];
-    if (soon.weight == Step::kRead || SummaryOf(soon.group).pages == 0) return;
-    const uint64_t hash = HashOf(identities_[soon.row]);
-    Page& page = PageOf(FindPage(soon.group, hash));
-    __builtin_prefetch(&page);
-    __builtin_prefetch(page.slots() + Page::Home(hash, SummaryOf(soon.group).mask));
+  static bool IsNarrow(Identity identity) { return identity <= UINT32_MAX; }
+  SetTarget TargetOf(Group group) const {
+    return {map_, group.entry, reinterpret_cast<SetSummary*>(group.bytes + offset_)};
+  }
+  SetHint Find(Group group, Identity identity, uint64_t hash) {
+    const SetTarget set = TargetOf(group);
+    return IsNarrow(identity) ? narrow_.Find(set, hash) : wide_.Find(set, hash);
   }
 
   // Gives the members for which the value came or went.
-  unsigned Apply(Group group, Identity identity, Tally change) {
-    const uint64_t hash = HashOf(identity);
-    if (SummaryOf(group).pages == 0) {
-      NewPage(group, 0, 0, kFirstSlots);
-      SummaryOf(group).pages = 1;
-    }
-    const MapCursor at = FindPage(group, hash);
-    const uint32_t index = PageOf(at).Probe(identity, hash);
-    const Tally before = PageOf(at).slots()[index].tally;
-    const auto after = static_cast<Tally>(kCounts ? std::max<int64_t>(before + change, 0) : before | change);
-    if (after == before) return 0;
-
-    Page& page = *reinterpret_cast<Page*>(map_->EditItem(group.entry, at));
-    page.slots()[index] = {identity, after};
-    if (after == 0) page.Vacate(index);
-    if (before == 0 && ++page.size > page.mask - page.mask / 4) Grow(group, page);
-    return kCounts ? before == 0 || after == 0 : after & ~before;
-  }
-
-  Page& NewPage(Group group, uint32_t lowest, uint32_t depth, uint32_t slots) {
-    const size_t size = sizeof(Page) + slots * sizeof(Slot);
-    auto* page = static_cast<Page*>(std::memset(map_->Put(group.entry, PageKey(lowest), size), 0, size));
-    SummaryOf(group).mask = slots - 1;
-    return *page = {lowest, depth, slots - 1, 0};
-  }
-
-  // Doubles a small page, and splits a large one. The old one stays readable.
-  void Grow(Group group, Page& old) {
-    const uint32_t slots = old.mask + 1;
-    const bool splits = slots >= kMostSlots && old.depth < kDeepest;
-    const uint32_t bit = splits ? 1U << (31 - old.depth) : 0;
-    Page& low = NewPage(group, old.lowest, old.depth + splits, splits ? slots : 2 * slots);
-    Page& high = splits ? NewPage(group, old.lowest | bit, old.depth + 1, slots) : low;
-    SummaryOf(group).pages += splits;
-    for (const Slot& slot : std::span(old.slots(), slots)) {
-      if (slot.tally == 0) continue;
-      const uint64_t hash = HashOf(Identity{slot.identity});
-      Page& page = ((hash >> 32) & bit) != 0 ? high : low;
-      page.slots()[page.Probe(slot.identity, hash)] = slot;
-      ++page.size;
-    }
+  unsigned Apply(Group group, SetHint hint, Identity identity, uint64_t hash, Tally change) {
+    const SetTarget set = TargetOf(group);
+    const auto [before, after] = IsNarrow(identity)
+                                     ? narrow_.Change(set, hint, static_cast<uint32_t>(identity), hash, change)
+                                     : wide_.Change(set, hint, identity, hash, change);
+    return kCounts ? (before == 0) != (after == 0) : after & ~before;
   }
 
   void Pass(const Step& step, unsigned members) {
@@ -234,19 +183,21 @@ class PagedSet final : public DistinctSet {
   }
 
   RowCodec codec_;
-  ItemRange items_;
-  std::string page_key_;
+  Narrow narrow_;
+  Wide wide_;
   MapState* map_ = nullptr;
   EncodedRows rows_;
   std::vector<Identity> identities_;
   std::vector<uint8_t> wanted_;  // For each row, the members for which it counts.
+  std::vector<Recent> recent_;
+  std::array<Pending, kStageRows> pending_;
   std::array<std::vector<Step>, 8> passed_;
 };
 
 template <typename Identity>
 std::unique_ptr<DistinctSet> MakeSet(const Accumulator::Setup& setup) {
-  if (setup.removal == Removal::kNone) return std::make_unique<PagedSet<Identity, uint8_t>>(setup);
-  return std::make_unique<PagedSet<Identity, int64_t>>(setup);
+  if (setup.removal == Removal::kNone) return std::make_unique<DistinctValues<Identity, uint8_t>>(setup);
+  return std::make_unique<DistinctValues<Identity, int64_t>>(setup);
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ template <typename Kernel>
 class FlatAccumulator final : public Accumulator {
   using State = typename Kernel::State;
   using Value = typename Kernel::Value;
-  static_assert(sizeof(State) % 8 == 0);
+  static_assert(sizeof(State) % 8 == 0 && alignof(State) == 8);
 
  public:
   FlatAccumulator(Kernel kernel, const Type& type) : kernel_(kernel), results_(type) {}
@@ -27,30 +27,28 @@ class FlatAccumulator final : public Accumulator {
   }
 
   ColumnPtr Run(Steps steps, KeyedState* /*state*/) override {
-    // Locals, because a store through char* would make the compiler read members again.
+    // Locals, because a store to a group would make the compiler read members again.
     const Kernel kernel = kernel_;
     const size_t offset = offset_;
     const uint8_t* counts = counts_;
     const Value* values = values_;
     for (const Step& step : steps) {
-      char* bytes = step.group.bytes + offset;
-      auto state = millrace::Load<State>(bytes);
+      State& state = *reinterpret_cast<State*>(step.group.bytes + offset);
       if (step.weight == Step::kRead) {
         results_.Reserve(steps.size());
         kernel.Read(state, results_);
         continue;
       }
       kernel.Add(state, std::is_empty_v<Value> ? Value{} : values[step.row], step.weight * counts[step.row]);
-      Store(bytes, state);
     }
     return results_.size() == 0 ? nullptr : results_.Finish();
   }
 
   void Merge(Mergers mergers, KeyedState* /*state*/) override {
     for (const Merger& merger : mergers) {
-      auto state = millrace::Load<State>(merger.into.bytes + offset_);
-      kernel_.Merge(state, millrace::Load<State>(merger.from.bytes + offset_));
-      Store(merger.into.bytes + offset_, state);
+      // A partial result that came over the network is not aligned.
+      kernel_.Merge(*reinterpret_cast<State*>(merger.into.bytes + offset_),
+                    millrace::Load<State>(merger.from.bytes + offset_));
     }
   }
 

@@ -123,7 +123,14 @@ class PickBytes final : public ItemAccumulator<PickBytes> {
   }
 
   void Add(Group group, RowIndex row, int64_t /*weight*/) {
-    Offer(group, is_encoded_ ? rows_[row] : arguments_->columns[0]->text(row));
+    if (is_encoded_) return Offer(group, rows_[row]);
+    const StringRef& text = arguments_->columns[0]->values<StringRef>()[row];
+    if (!text.is_inline() || !IsSet(group) || group.bytes[0] > char{StringRef::kInlineSize + 1})
+      return Offer(group, text.view());
+    if (Replaces(function_.id, OrderOf(text.data(), text.size()), OrderOf(group.bytes + 1, group.bytes[0] - 1))) {
+      group.bytes[0] = static_cast<char>(text.size() + 1);
+      std::memcpy(group.bytes + 1, text.data(), StringRef::kInlineSize);
+    }
   }
   void MergeGroup(Group into, Group from) {
     if (IsSet(from)) Offer(into, Held(from));
@@ -144,6 +151,11 @@ class PickBytes final : public ItemAccumulator<PickBytes> {
   static constexpr char kLong = kSize + 1;
 
   static bool IsSet(Group group) { return group.bytes[0] != 0; }
+  // A number that sorts as a short string does, which is padded with zeros.
+  static UInt128 OrderOf(const char* padded, uint32_t size) {
+    return UInt128{__builtin_bswap64(millrace::Load<uint64_t>(padded))} << 64 |
+           uint64_t{__builtin_bswap32(millrace::Load<uint32_t>(padded + 8))} << 32 | size;
+  }
   std::string_view Held(Group group) const {
     if (group.bytes[0] == kLong) return MapState::Get(group.entry, items_.prefix())->value();
     return {group.bytes + 1, static_cast<size_t>(group.bytes[0] - 1)};
@@ -157,6 +169,7 @@ class PickBytes final : public ItemAccumulator<PickBytes> {
       return;
     }
     if (group.bytes[0] == kLong) map_->Remove(group.entry, items_.prefix());
+    std::memset(group.bytes, 0, kSize);
     group.bytes[0] = static_cast<char>(value.size() + 1);
     value.copy(group.bytes + 1, value.size());
   }
