@@ -7,6 +7,8 @@
 #include "common/columns/batch_wire.h"
 #include "common/expressions/expr_proto.h"
 #include "connectors/host/plugins.h"
+#include "jobmanager/checkpoints/manifest_file.h"
+#include "jobmanager/checkpoints/restore_plan.h"
 #include "jobmanager/job/job_factory.h"
 #include "jobmanager/job_commands.h"
 #include "jobmanager/scheduler/scheduler.h"
@@ -35,6 +37,17 @@ void DescribeJob(const Job& job, proto::ExecuteReply& reply) {
       return job.graph().nodes(input.node()).output_mode() != proto::INSERT_ONLY;
     }));
   }
+}
+
+// EXPLAIN also says what the job would take from the savepoint that the settings name.
+void AddRestoreToPlan(StatementOutcome& outcome) {
+  const JobSettings settings(*outcome.explained, false);
+  const std::string& from = settings.restore_from;
+  if (from.empty()) return;
+  const std::string restore =
+      ExplainRestore(ReadManifest(*OpenCheckpointStorage(from), from), *outcome.explained, settings);
+  ColumnPtr& plan = outcome.rows->batch.columns[0];
+  plan = TextLiteral(fmt::format("{}\n{}", *AsText(*Literal(Type::String(), plan)), restore))->literal;
 }
 
 }  // namespace
@@ -88,7 +101,8 @@ struct JobManager::Parts {
   std::shared_ptr<Job> Resume(const std::string& resume_key, proto::ExecuteReply& reply) {
     return loop.Call([&]() -> std::shared_ptr<Job> {
       const auto& jobs = scheduler.jobs();
-      const auto found = std::ranges::find(jobs, resume_key, [](const auto& job) { return job->record().resume_key(); });
+      const auto found =
+          std::ranges::find(jobs, resume_key, [](const auto& job) { return job->record().resume_key(); });
       if (found == jobs.end()) return nullptr;
       reply.set_finished_before((*found)->Status().state() == proto::FINISHED);
       if (reply.finished_before() || !(*found)->has_ended()) return *found;
@@ -110,7 +124,8 @@ struct JobManager::Parts {
         reply.add_notices("the job waits for a slot: start another TaskManager, or end another job");
       }
     });
-    if (job->settings().is_query && !sessions.AddQuery(request.session(), reply.job_id())) CancelQueries({reply.job_id()});
+    if (job->settings().is_query && !sessions.AddQuery(request.session(), reply.job_id()))
+      CancelQueries({reply.job_id()});
   }
 
   KeyValueStore job_store;
@@ -130,7 +145,8 @@ JobManager::JobManager(const std::string& folder, Mode mode, const std::string& 
   std::filesystem::remove_all(scratch_folder());
   if (!plugin_folder.empty()) {
     for (const auto& file : std::filesystem::directory_iterator(plugin_folder)) {
-      const bool is_executable = (file.status().permissions() & std::filesystem::perms::owner_exec) != std::filesystem::perms::none;
+      const bool is_executable =
+          (file.status().permissions() & std::filesystem::perms::owner_exec) != std::filesystem::perms::none;
       if (!file.is_regular_file() || (!is_executable && file.path().extension() != ".so")) continue;
       parts_->common_plugins.push_back(parts_->plugins.folder().Store(file.path().filename(), ReadFile(file.path())));
     }
@@ -185,9 +201,11 @@ proto::ExecuteReply JobManager::Execute(const proto::ExecuteRequest& request) {
   reply.mutable_notices()->Add(outcome.notices.begin(), outcome.notices.end());
   reply.set_wants_plugin(outcome.plugin_path);
   if (outcome.job) parts_->StartJob(std::move(*outcome.job), request, *session, reply);
+  if (outcome.explained) AddRestoreToPlan(outcome);
   if (outcome.command) {
     const std::string folder = SettingOf(session->sql, "execution.checkpointing.savepoint-dir");
-    outcome.rows = RunJobCommand(*outcome.command, folder.empty() ? SettingOf(session->sql, "state.savepoints.dir") : folder, *this);
+    outcome.rows = RunJobCommand(*outcome.command,
+                                 folder.empty() ? SettingOf(session->sql, "state.savepoints.dir") : folder, *this);
   }
   if (outcome.rows) {
     *reply.mutable_columns() = ToProto(outcome.rows->schema);
@@ -234,10 +252,12 @@ proto::SavepointReply JobManager::Savepoint(const proto::SavepointRequest& reque
   if (request.drain() && !request.stop()) Fail(Fault::kUser, "only a job that is being stopped can be drained");
   const std::shared_ptr<Job> job = parts_->Find(request.job());
   proto::SavepointReply reply;
-  parts_->loop.Call([&] {
-    reply.set_location(parts_->factory.SavepointLocation(*job, request.folder()));
-    return job->TakeSavepoint(reply.location(), request.stop(), request.drain());
-  }).get();
+  parts_->loop
+      .Call([&] {
+        reply.set_location(parts_->factory.SavepointLocation(*job, request.folder()));
+        return job->TakeSavepoint(reply.location(), request.stop(), request.drain());
+      })
+      .get();
   if (request.stop()) job->feed()->AwaitEnd();
   return reply;
 }
@@ -257,7 +277,8 @@ void JobManager::RemoveWorker(int64_t worker, const std::string& why) {
 }
 
 void JobManager::OnWorkerEvent(int64_t worker, proto::WorkerEvent event) {
-  parts_->loop.Post([this, worker, event = std::move(event)]() mutable { parts_->scheduler.OnEvent(worker, std::move(event)); });
+  parts_->loop.Post(
+      [this, worker, event = std::move(event)]() mutable { parts_->scheduler.OnEvent(worker, std::move(event)); });
 }
 
 bool JobManager::Heartbeat(int64_t worker) {
@@ -272,7 +293,9 @@ std::unique_ptr<CheckpointStorage> JobManager::OpenStorage(const std::string& jo
   }));
 }
 
-std::string JobManager::ReadPlugin(const proto::PluginRef& plugin) const { return parts_->plugins.folder().Read(plugin); }
+std::string JobManager::ReadPlugin(const proto::PluginRef& plugin) const {
+  return parts_->plugins.folder().Read(plugin);
+}
 
 std::string JobManager::scratch_folder() const { return parts_->factory.scratch_folder(); }
 

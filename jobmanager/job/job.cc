@@ -16,6 +16,7 @@ proto::Manifest Outline(const std::string& job_id, const proto::JobGraph& graph,
   for (const proto::Node& node : graph.nodes()) {
     proto::NodeCheckpoint& entry = *outline.add_nodes();
     entry.set_fingerprint(node.fingerprint());
+    entry.set_unfiltered_fingerprint(node.unfiltered_fingerprint());
     entry.set_name(node.name());
     entry.set_details(node.details());
     for (int subtask = 0; subtask < parallelism[node.vertex()]; ++subtask) entry.add_subtasks();

@@ -52,7 +52,8 @@ void EndUnstarted(proto::JobRecord& record, proto::JobState state, const std::st
 }  // namespace
 
 std::unique_ptr<JobStorage> JobFactory::OpenStorage(const proto::JobRecord& record) const {
-  return std::make_unique<JobStorage>(store_, record.status().id(), record.status().checkpoint_location(), scratch_folder());
+  return std::make_unique<JobStorage>(store_, record.status().id(), record.status().checkpoint_location(),
+                                      scratch_folder());
 }
 
 std::shared_ptr<Job> JobFactory::Submit(proto::JobGraph graph, const std::vector<proto::PluginRef>& plugins,
@@ -74,8 +75,7 @@ std::shared_ptr<Job> JobFactory::Submit(proto::JobGraph graph, const std::vector
                                      : Below(UsersLocation(settings.checkpoint_folder), status.id()));
 
   std::unique_ptr<JobStorage> storage = OpenStorage(record);
-  if (std::string from = settings.restore_from; !from.empty()) {
-    if (from.ends_with(std::string("/") + kManifestName)) from.erase(from.rfind('/'));
+  if (const std::string& from = settings.restore_from; !from.empty()) {
     storage->Import(FitSavepoint(ReadManifest(*OpenCheckpointStorage(from), from), graph, settings), from);
   }
   storage->Create(record, graph);

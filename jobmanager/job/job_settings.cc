@@ -5,6 +5,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/rows/keys.h"
+#include "jobmanager/checkpoints/manifest_file.h"
 #include "proto/job_graph.pb.h"
 
 namespace millrace {
@@ -107,8 +108,10 @@ JobSettings::JobSettings(const proto::JobGraph& graph, bool is_embedded) {
   savepoint_folder = read.Text({"execution.checkpointing.savepoint-dir", "state.savepoints.dir"});
 
   restore_from = read.Text({"execution.state-recovery.path", "execution.savepoint.path"});
+  if (restore_from.ends_with(std::string("/") + kManifestName)) restore_from.erase(restore_from.rfind('/'));
   may_drop_state =
       read.Flag({"execution.state-recovery.ignore-unclaimed-state", "execution.savepoint.ignore-unclaimed-state"});
+  may_change_filters = read.Flag({"millrace.state-recovery.allow-changed-filters"});
   may_start_empty = read.Flag({"millrace.state-recovery.allow-empty-state"});
   restarts = ReadRestartStrategy(read, is_embedded);
 }

@@ -44,6 +44,7 @@ struct JobSettings {
   std::string restore_from;
   bool may_drop_state = false;
   bool may_start_empty = false;
+  bool may_change_filters = false;
 
   RestartStrategy restarts;
 };

@@ -68,10 +68,10 @@ int GraphBuilder::AddVertex(const proto::Vertex& vertex) {
   return graph_.vertices_size() - 1;
 }
 
-int GraphBuilder::AddNode(proto::Node node, Facts facts, Digest fingerprint) {
-  if (const int repeats = fingerprints_[fingerprint]++; repeats > 0)
-    fingerprint = DigestOf({fingerprint, std::to_string(repeats)});
-  node.set_fingerprint(fingerprint);
+int GraphBuilder::AddNode(proto::Node node, Facts facts, const Fingerprint& fingerprint) {
+  const int repeats = fingerprints_[fingerprint.exact]++;
+  node.set_fingerprint(repeats == 0 ? fingerprint.exact : DigestOf({fingerprint.exact, std::to_string(repeats)}));
+  node.set_unfiltered_fingerprint(fingerprint.unfiltered);
   *node.mutable_output() = ToProto(facts.schema);
   facts.key_parts.resize(facts.schema.size(), -1);
   facts_.push_back(std::move(facts));
@@ -98,8 +98,10 @@ int GraphBuilder::AddCalc(const Branch& branch, const Schema& schema) {
   node.add_inputs()->set_node(branch.node);
   Facts facts = Copied(branch.node, CopiedBy(branch.columns));
   facts.schema = schema;
-  facts.lineage = facts_[branch.node].lineage.Through(branch.terms, branch.columns);
-  const Digest fingerprint = facts.lineage.AsInput(schema);
+  facts.lineage = facts_[branch.node]
+                      .lineage.Filtered(branch.terms, node.output_mode() != proto::INSERT_ONLY)
+                      .Projected(branch.columns);
+  const Fingerprint fingerprint = facts.lineage.AsInput(schema);
   return AddNode(std::move(node), std::move(facts), fingerprint);
 }
 
@@ -234,12 +236,13 @@ int GraphBuilder::AddOperationNode(const Operation& operation, const std::vector
   node.set_details(operation.details);
   node.mutable_operation()->PackFrom(message);
   const std::vector<Lineage> inputs = Connect(node, ports);
-  std::vector<std::string> parts = {node.operation().type_url(), operation.identity.value_or(node.operation().value())};
-  for (size_t i = 0; i < ports.size(); ++i) parts.push_back(inputs[i].AsInput(ports[i].stream.schema));
-  const Digest digest = DigestOf(parts);
+  Fingerprint digest =
+      Fingerprint::Of({node.operation().type_url(), operation.identity.value_or(node.operation().value())});
+  for (size_t i = 0; i < ports.size(); ++i) digest = digest.With(inputs[i].AsInput(ports[i].stream.schema));
 
   const int input = node.inputs(0).node();
   const std::optional<Keys>& keys = ports[0].keys;
+  node.set_keeps_state(keys.has_value());
   node.set_output_mode(keys ? operation.mode : graph_.nodes(input).output_mode());
   Facts facts =
       keys ? Facts{.key_count = keys->size(), .key_parts = operation.key_parts} : Copied(input, operation.copies);
@@ -259,7 +262,7 @@ Stream GraphBuilder::AddOperation(const Operation& operation, const google::prot
   return result;
 }
 
-void GraphBuilder::AddTerminal(proto::Node node, const Port& port, const Digest& identity,
+void GraphBuilder::AddTerminal(proto::Node node, const Port& port, const Fingerprint& identity,
                                const proto::Vertex& limits) {
   Connect(node, {port}, limits);
   AddNode(std::move(node), {port.stream.schema}, identity);
@@ -279,7 +282,7 @@ Stream GraphBuilder::GatherDeadLetters() {
   proto::Vertex single;
   single.set_parallelism(1);
   node.set_vertex(AddVertex(single));
-  const Digest digest = DigestOf({node.name()});
+  const Fingerprint digest = Fingerprint::Of({node.name()});
   return StreamOf(AddNode(std::move(node), {schema, Lineage::OfTable(digest, schema)}, digest));
 }
 

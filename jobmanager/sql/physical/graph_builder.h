@@ -61,7 +61,7 @@ class GraphBuilder {
   Stream AddSource(proto::Node node, const Schema& output, const Lineage& lineage, const proto::Vertex& vertex);
   Stream AddOperation(const Operation& operation, const google::protobuf::Message& message);
   // A sink or a result. `limits` are those of the table.
-  void AddTerminal(proto::Node node, const Port& port, const Digest& identity, const proto::Vertex& limits);
+  void AddTerminal(proto::Node node, const Port& port, const Fingerprint& identity, const proto::Vertex& limits);
   // The dead letters of all nodes so far, at one subtask.
   Stream GatherDeadLetters();
 
@@ -86,7 +86,7 @@ class GraphBuilder {
 
   Stream StreamOf(int node) const;
   int AddVertex(const proto::Vertex& vertex);
-  int AddNode(proto::Node node, Facts facts, Digest fingerprint);
+  int AddNode(proto::Node node, Facts facts, const Fingerprint& fingerprint);
   int AddCalc(const Branch& branch, const Schema& schema);
   int AddOperationNode(const Operation& operation, const std::vector<Port>& ports,
                        const google::protobuf::Message& message);

@@ -34,39 +34,59 @@ Digest DigestOf(const std::vector<std::string>& parts) {
   return digest;
 }
 
-Lineage Lineage::OfTable(const Digest& table, const Schema& columns) {
+Fingerprint Fingerprint::Of(const std::vector<std::string>& parts) {
+  const Digest digest = DigestOf(parts);
+  return {digest, digest};
+}
+
+Fingerprint Fingerprint::With(const Fingerprint& other) const {
+  return {DigestOf({exact, other.exact}), DigestOf({unfiltered, other.unfiltered})};
+}
+
+Lineage Lineage::OfTable(const Fingerprint& table, const Schema& columns) {
   Lineage lineage{table, {}};
-  for (const Field& column : columns) lineage.columns.push_back(DigestOf({table, column.name}));
+  for (const Field& column : columns) lineage.columns.push_back(DigestOf({table.unfiltered, column.name}));
   return lineage;
 }
 
-Lineage Lineage::OfOperator(const Digest& operation, size_t width) {
+Lineage Lineage::OfOperator(const Fingerprint& operation, size_t width) {
   Lineage lineage{operation, {}};
-  for (size_t i = 0; i < width; ++i) lineage.columns.push_back(DigestOf({operation, std::to_string(i)}));
+  for (size_t i = 0; i < width; ++i) lineage.columns.push_back(DigestOf({operation.unfiltered, std::to_string(i)}));
   return lineage;
 }
 
 Lineage Lineage::OfUnion(const std::vector<Lineage>& branches) {
   Lineage united = branches[0];
   for (size_t branch = 1; branch < branches.size(); ++branch) {
-    united.rows = DigestOf({united.rows, branches[branch].rows});
-    for (size_t i = 0; i < united.columns.size(); ++i)
+    united.rows = united.rows.With(branches[branch].rows);
+    for (size_t i = 0; i < united.columns.size(); ++i) {
       united.columns[i] = DigestOf({united.columns[i], branches[branch].columns[i]});
+    }
   }
   return united;
 }
 
-Lineage Lineage::Through(const logical::Exprs& terms, const logical::Exprs& computed) const {
+Lineage Lineage::Filtered(const logical::Exprs& terms, bool updates) const {
+  Lineage result = *this;
+  for (const ExprPtr& term : terms) {
+    const Digest digest = DigestOfExpr(*term, columns);
+    result.rows.exact = DigestOf({result.rows.exact, digest});
+    // Another filter here would let through retractions of rows that the old one never let in.
+    if (updates) result.rows.unfiltered = DigestOf({result.rows.unfiltered, digest});
+  }
+  return result;
+}
+
+Lineage Lineage::Projected(const logical::Exprs& computed) const {
   Lineage result{rows, {}};
-  for (const ExprPtr& term : terms) result.rows = DigestOf({result.rows, DigestOfExpr(*term, columns)});
   for (const ExprPtr& column : computed) result.columns.push_back(DigestOfExpr(*column, columns));
   return result;
 }
 
-Digest Lineage::AsInput(const Schema& schema) const {
-  std::vector<std::string> parts = {rows};
+Fingerprint Lineage::AsInput(const Schema& schema) const {
+  std::vector<std::string> parts;
   for (size_t i = 0; i < columns.size(); ++i) parts.push_back(columns[i] + schema[i].type.NotNull().ToString());
-  return DigestOf(parts);
+  return rows.With(Fingerprint::Of(parts));
 }
 
 }  // namespace millrace::physical

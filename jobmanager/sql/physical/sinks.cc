@@ -112,7 +112,7 @@ void SinkPlan::Add(Stream stream, const Job& job) const {
                        .text());
   *node.mutable_sink()->mutable_write() = write_;
   job.graph.AddTerminal(std::move(node), {stream, Routing(stream, job)},
-                        DigestOf({"sink", TableIdentity(write_.table())}), LimitsOf(table_));
+                        Fingerprint::Of({"sink", TableIdentity(write_.table())}), LimitsOf(table_));
 }
 
 void AddResult(Stream stream, const Schema& schema, const Job& job) {
@@ -121,7 +121,7 @@ void AddResult(Stream stream, const Schema& schema, const Job& job) {
   node.set_output_mode(job.graph.Updates(stream) ? proto::RETRACT : proto::INSERT_ONLY);
   node.mutable_result();
   stream.schema = schema;
-  job.graph.AddTerminal(std::move(node), {stream}, DigestOf({"result"}), {});
+  job.graph.AddTerminal(std::move(node), {stream}, Fingerprint::Of({"result"}), {});
 }
 
 void AddDeadLetterTable(const proto::Write& write, const Job& job) {

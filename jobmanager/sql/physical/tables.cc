@@ -105,7 +105,7 @@ Stream Translate(const Step& step, const logical::ScanOp& scan) {
   node.set_details(Join(lines, "\n"));
 
   const Lineage lineage =
-      Lineage::OfTable(DigestOf({"source", TableIdentity(*scan.table)}), read).Through({}, scan.columns);
+      Lineage::OfTable(Fingerprint::Of({"source", TableIdentity(*scan.table)}), read).Projected(scan.columns);
   const Stream rows = step.job.graph.AddSource(std::move(node), step.rel.schema, lineage, LimitsOf(*scan.description));
   // A retraction comes with the metadata of its own record, and not with those of the row that it takes away.
   const auto is_stable = [&](int column) {
@@ -133,7 +133,8 @@ Stream Translate(const Step& step, const logical::ValuesOp& values) {
   node.set_details(Details(step.rel.schema).Line("rows", std::to_string(batch.rows)).text());
   EncodeBatch(batch, *node.mutable_source()->mutable_values());
   *node.mutable_source()->mutable_columns() = ToProto(logical::RefsTo(step.rel.schema));
-  const Lineage lineage = Lineage::OfOperator(DigestOf({"values", node.source().values()}), batch.columns.size());
+  const Lineage lineage =
+      Lineage::OfOperator(Fingerprint::Of({"values", node.source().values()}), batch.columns.size());
   proto::Vertex single;
   single.set_parallelism(1);
   return step.job.graph.AddSource(std::move(node), step.rel.schema, lineage, single);
