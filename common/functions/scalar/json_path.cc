@@ -303,15 +303,14 @@ const JsonPath::Selection& JsonPath::Select(const JsonToken& root) {
   values.clear();
   walker.Walk(root, std::span(steps_).first(single), values);
   selection_.kind = values.empty() ? Selection::Kind::kMissing : Selection::Kind::kOne;
-  if (single < steps_.size() && (is_lax_ || (!values.empty() && values[0]->kind >= JsonKind::kArray))) {
-    selection_.kind = Selection::Kind::kList;
-    if (!values.empty()) {
-      const JsonToken* start = values[0];
-      values.clear();
-      walker.Walk(*start, std::span(steps_).subspan(single), values);
-    }
-  } else if (single < steps_.size()) {
-    selection_.kind = Selection::Kind::kMissing;
+  if (single < steps_.size()) {
+    const JsonToken* start = values.empty() ? nullptr : values[0];
+    const bool takes_any = steps_[single].kind == Kind::kAll || steps_[single].kind == Kind::kDescend;
+    const bool fits = start != nullptr && (takes_any || start->kind == JsonKind::kArray ||
+                                           (start->kind == JsonKind::kObject && steps_[single].indices.empty()));
+    selection_.kind = fits || is_lax_ ? Selection::Kind::kList : Selection::Kind::kMissing;
+    values.clear();
+    if (fits) walker.Walk(*start, std::span(steps_).subspan(single), values);
   }
   if (counts_ && selection_.kind != Selection::Kind::kMissing) {
     const bool is_list = selection_.kind == Selection::Kind::kList;

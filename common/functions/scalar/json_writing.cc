@@ -25,9 +25,9 @@ class ValueWriter {
       AppendJsonString(value.text(), out);
     } else if (type.id() == kBoolean) {
       out += value.as<uint8_t>() != 0 ? "true" : "false";
-    } else if (type.id() == kDecimal) {
+    } else if (type.id() == kDecimal || (type.IsFloating() && std::isfinite(value.as<double>()))) {
       AppendJsonNumber(Printed(type, value), out);
-    } else if (type.IsInteger() || (type.IsFloating() && std::isfinite(value.as<double>()))) {
+    } else if (type.IsInteger()) {
       printer_.Append(type, value.column, value.row, out);
     } else if (type.id() == kArray) {
       AppendArray(type.element(), List::Of(value), out);

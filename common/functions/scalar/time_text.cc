@@ -25,8 +25,11 @@ StringRef FormatInstant(TimePattern& pattern, Int128 instant, TimeZone& zone, Co
   return Keep(pattern.Format(zone.TimestampToLocal(instant), offset, zone), out);
 }
 
-int64_t InstantOf(const ParsedTimestamp& time, TimeZone& zone) {
-  return time.offset_millis ? MillisOf(time.InUtc()) : zone.ToInstant(MillisOf(time.wall_clock));
+// Of a time that occurs twice, SimpleDateFormat takes the later, and DateTimeFormatter the earlier.
+int64_t InstantOf(const ParsedTimestamp& time, TimeZone& zone, TimePattern::Dialect dialect = kLenient) {
+  if (time.offset_millis) return MillisOf(time.InUtc());
+  const int64_t earlier = zone.ToInstant(MillisOf(time.wall_clock));
+  return dialect == kStrict ? earlier : std::max(earlier, zone.ToLatestInstant(MillisOf(time.wall_clock)));
 }
 
 // A zone named by an argument, where Java's old abbreviations count too.
@@ -120,7 +123,7 @@ KernelPtr CompileTextToInstant(const CallSite& site) {
     if (!patterns.For(pattern, kStrict).Parse(text, time) && !ParseSqlTimestamp(text, time.wall_clock)) {
       Fail(Fault::kData, "TO_TIMESTAMP_LTZ cannot read '{}' as '{}'.", Excerpt(text), Excerpt(pattern));
     }
-    return MakeTimestamp(InstantOf(time, named.zone));
+    return MakeTimestamp(InstantOf(time, named.zone, kStrict));
   });
 }
 
