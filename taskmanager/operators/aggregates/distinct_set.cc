@@ -57,8 +57,8 @@ class DistinctValues final : public DistinctSet {
       for (const auto& [step, hash, hint] : pending) {
         const auto change =
             static_cast<Tally>(kCounts || step->weight == Step::kRead ? step->weight : wanted_[step->row]);
-        Pass(*step,
-             change == 0 ? (1 << members_.size()) - 1 : Apply(step->group, hint, identities_[step->row], hash, change));
+        const unsigned members = change == 0 ? ~0U : Apply(step->group, hint, identities_[step->row], hash, change);
+        if (members != 0) passed_.push_back({*step, members});
       }
     }
     RunMembers();
@@ -72,7 +72,7 @@ class DistinctValues final : public DistinctSet {
       const auto add = [&](Identity identity, Tally tally) {
         const unsigned members = Apply(merger.into, {}, identity, HashIdentity(identity), tally);
         if (members == 0) return;
-        Pass({merger.into, static_cast<RowIndex>(values.size()), Step::kAdd}, members);
+        passed_.push_back({{merger.into, static_cast<RowIndex>(values.size()), Step::kAdd}, members});
         values.Append(identity);
       };
       narrow_.ForEach(merger.from.entry, add);
@@ -92,6 +92,10 @@ class DistinctValues final : public DistinctSet {
     const Step* step;
     uint64_t hash;
     SetHint hint;
+  };
+  struct Passed {
+    Step step;
+    unsigned members;
   };
   // A value that a group was just given, for these members.
   struct Recent {
@@ -172,14 +176,17 @@ class DistinctValues final : public DistinctSet {
     return kCounts ? (before == 0) != (after == 0) : after & ~before;
   }
 
-  void Pass(const Step& step, unsigned members) {
-    for (; members != 0; members &= members - 1) passed_[std::countr_zero(members)].push_back(step);
-  }
   void RunMembers() {
     for (size_t i = 0; i < members_.size(); ++i) {
-      *members_[i].results = members_[i].accumulator->Run(passed_[i], map_);
-      passed_[i].clear();
+      member_steps_.resize(std::max(member_steps_.size(), passed_.size()));
+      Step* end = member_steps_.data();
+      for (const Passed& passed : passed_) {
+        *end = passed.step;
+        end += (passed.members >> i) & 1;
+      }
+      *members_[i].results = members_[i].accumulator->Run({member_steps_.data(), end}, map_);
     }
+    passed_.clear();
   }
 
   RowCodec codec_;
@@ -191,7 +198,8 @@ class DistinctValues final : public DistinctSet {
   std::vector<uint8_t> wanted_;  // For each row, the members for which it counts.
   std::vector<Recent> recent_;
   std::array<Pending, kStageRows> pending_;
-  std::array<std::vector<Step>, 8> passed_;
+  std::vector<Passed> passed_;
+  std::vector<Step> member_steps_;
 };
 
 template <typename Identity>

@@ -32,15 +32,17 @@ struct SetHint {
 template <typename Identity, typename Tally>
 class PagedSet {
  public:
-  explicit PagedSet(int item_range)
-      : items_(item_range), page_key_(items_.KeyFor(std::string(sizeof(uint32_t), '\0'))) {}
+  explicit PagedSet(int item_range) : items_(item_range) { items_.prefix().copy(reinterpret_cast<char*>(&key_start_), 4); }
 
   // Also starts to fetch the memory that Change will need.
   SetHint Find(SetTarget set, uint64_t hash) {
     if (BitsOf(set) == 0) return {};
     const MapCursor at = MapState::Floor(set.entry, PageKey(hash >> 32));
     __builtin_prefetch(at.row());
-    __builtin_prefetch(PageOf(at).slots() + Home(hash, (1U << BitsOf(set)) - 1));
+    __builtin_prefetch(&PageOf(at));
+    const Slot* home = PageOf(at).slots() + Home(hash, (1U << BitsOf(set)) - 1);
+    __builtin_prefetch(home);
+    __builtin_prefetch(reinterpret_cast<const char*>(home) + 48);
     return {at, set.summary->version};
   }
 
@@ -114,8 +116,8 @@ class PagedSet {
   // To be changed only after EditItem.
   static Page& PageOf(MapCursor at) { return *reinterpret_cast<Page*>(const_cast<char*>(at->data())); }
   std::string_view PageKey(uint32_t top_bits) {
-    Store(page_key_.data() + page_key_.size() - sizeof top_bits, __builtin_bswap32(top_bits));
-    return page_key_;
+    page_key_ = key_start_ | __builtin_bswap64(top_bits);
+    return {reinterpret_cast<const char*>(&page_key_), sizeof page_key_};
   }
 
   Page& NewPage(SetTarget set, uint32_t lowest, uint32_t depth, uint32_t slots) {
@@ -150,7 +152,8 @@ class PagedSet {
   }
 
   ItemRange items_;
-  std::string page_key_;
+  uint64_t key_start_ = 0;  // A page's key is the range's prefix in 4 bytes, then the top of its lowest hash.
+  uint64_t page_key_ = 0;
   std::vector<uint32_t> taken_;
 };
 
