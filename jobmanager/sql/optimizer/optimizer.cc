@@ -8,13 +8,21 @@
 namespace millrace::logical {
 namespace {
 
+// SameExpr takes the columns of one row for granted, but these may be over different rows.
+bool SameTypes(const Expr& a, const Expr& b) {
+  return a.type == b.type &&
+         std::ranges::equal(a.args, b.args, [](const ExprPtr& x, const ExprPtr& y) { return SameTypes(*x, *y); });
+}
+
 // Gives equal expressions one address, so that operators compare by their members.
 class ExprPool {
  public:
   void Intern(ExprPtr& expr) {
     if (!expr) return;
     Exprs& alike = pool_[HashExpr(*expr)];
-    expr = alike[FindOrAdd(alike, expr)];
+    const auto known = std::ranges::find_if(
+        alike, [&](const ExprPtr& other) { return SameExpr(*other, *expr) && SameTypes(*other, *expr); });
+    expr = known != alike.end() ? *known : alike.emplace_back(expr);
   }
 
  private:
