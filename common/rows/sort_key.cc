@@ -11,6 +11,8 @@
 namespace millrace {
 namespace {
 
+constexpr size_t kRowsAhead = 16;
+
 uint64_t SortableDouble(double value) {
   // Adding zero makes -0.0 sort as 0.0.
   const auto bits = std::isnan(value) ? INT64_MAX : std::bit_cast<int64_t>(value + 0.0);
@@ -99,7 +101,15 @@ void EncodeSortKeys(std::span<const ColumnPtr> columns, size_t rows, std::span<c
     if (column.layout() < Layout::kString && column.nulls() == nullptr) {
       fixed_size += WidthOf(column.layout());
     } else {
-      for (size_t row = 0; row < rows; ++row) offsets[row + 1] += ValueSize(column, row);
+      for (size_t row = 0; row < rows; ++row) {
+        // Another thread wrote the strings, and this is their first use.
+        if (column.layout() == Layout::kString && row + kRowsAhead < rows) {
+          const std::string_view soon = column.text(row + kRowsAhead);
+          __builtin_prefetch(soon.data());
+          __builtin_prefetch(soon.data() + soon.size());
+        }
+        offsets[row + 1] += ValueSize(column, row);
+      }
     }
   }
   for (size_t row = 0; row < rows; ++row) offsets[row + 1] += offsets[row] + fixed_size;

@@ -4,13 +4,14 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ctime>
 #include <unordered_map>
 
 namespace millrace {
 namespace {
 
 constexpr size_t kFirstBlock = size_t{2} << 10;
-constexpr size_t kLargestBlock = size_t{16} << 20;
+constexpr size_t kLargestBlock = size_t{4} << 20;
 
 size_t WholeHugePages(size_t size) { return (size + Block::kHugePage - 1) & ~(Block::kHugePage - 1); }
 
@@ -24,6 +25,30 @@ char* MapHugePages(size_t size) {
   if (after != 0) munmap(bytes + size, after);
   madvise(bytes, size, MADV_HUGEPAGE);
   return bytes;
+}
+
+// Faults a new block in, on pages of whichever size has lately been cheaper.
+//
+// That is nearly always huge ones. But a virtual machine may give its free huge pages back to its host, and those cost
+// five times as much as the small pages that it has kept.
+void Populate(const Block& block) {
+  // Nanoseconds for each KiB. Small pages are never faulted in faster than this.
+  constexpr int64_t kCheap = 400;
+  static std::atomic<int64_t> huge_cost = 0;
+  static std::atomic<int64_t> small_cost = 0;
+  static std::atomic<uint32_t> blocks = 0;
+  const bool tries_the_other = ++blocks % 32 == 0;
+  const bool small = huge_cost > kCheap && (small_cost * 3 / 2 < huge_cost) != tries_the_other;
+  if (small) madvise(block.data(), block.size(), MADV_NOHUGEPAGE);
+  const auto cpu_nanos = [] {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+  };
+  const int64_t start = cpu_nanos();
+  madvise(block.data(), block.size(), MADV_POPULATE_WRITE);
+  std::atomic<int64_t>& cost = small ? small_cost : huge_cost;
+  cost = (cost + (cpu_nanos() - start) / static_cast<int64_t>(block.size() >> 10)) / 2;
 }
 
 }  // namespace
@@ -87,6 +112,7 @@ void Arena::AddBlock(size_t size) {
     size = std::min(WholeHugePages(reserved_bytes_ / 32), kLargestBlock);
   }
   next_ = memory_->blocks.emplace_back(size).data();
+  if (size >= Block::kHugePage) Populate(memory_->blocks.back());
   end_ = next_ + size;
   memory_->Count(static_cast<int64_t>(size));
   reserved_bytes_ += size;

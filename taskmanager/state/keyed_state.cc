@@ -9,6 +9,8 @@ namespace {
 constexpr size_t kFewestSlots = 16;
 // Up to here a table stays in the cache, and short probes matter more than its size.
 constexpr size_t kCachedSlots = size_t{1} << 15;
+// Prefetching reads this many slots from a key's home, so the table has as many after its end.
+constexpr size_t kSlotsAhead = 3;
 constexpr size_t kLargestInlineValue = 255 * size_t{8};
 // A value that has outgrown its entry lies after its capacity.
 constexpr size_t kValueHead = 16;
@@ -82,29 +84,50 @@ void KeyedState::LoadSpilled(const KeyList& keys) {
   if (!missing.empty()) keeper_->Load(missing);
 }
 
+// GCC drops the call of a function that only prefetches, unless it is inlined first.
+template <typename KeyList>
+[[gnu::always_inline]] inline void KeyedState::PrefetchSlots(const KeyList& keys, size_t begin, size_t end) const {
+  for (size_t i = begin; i < end; ++i) {
+    const Slot* home = slots() + HomeOf(keys[i].hash);
+    __builtin_prefetch(home);
+    __builtin_prefetch(home + kSlotsAhead);
+  }
+}
+
+template <typename KeyList>
+[[gnu::always_inline]] inline void KeyedState::PrefetchEntries(const KeyList& keys, size_t begin, size_t end) const {
+  const size_t key_end = sizeof(Entry) + inline_words_ * size_t{8} + 8;
+  for (size_t i = begin; i < end; ++i) {
+    const auto tag = static_cast<uint32_t>(keys[i].hash);
+    const Slot* home = slots() + HomeOf(tag);
+    // Without branches, which would be mispredicted. Where no slot matches, it fetches what is cached anyway.
+    auto wanted = reinterpret_cast<uintptr_t>(home);
+    for (size_t at = 0; at < kSlotsAhead; ++at) {
+      wanted ^= (wanted ^ reinterpret_cast<uintptr_t>(home[at].entry)) & -static_cast<uintptr_t>(home[at].tag == tag);
+    }
+    __builtin_prefetch(reinterpret_cast<const char*>(wanted - body_size_));
+    __builtin_prefetch(reinterpret_cast<const char*>(wanted + sizeof(Entry) / 2));
+    __builtin_prefetch(reinterpret_cast<const char*>(wanted + key_end));
+  }
+}
+
 template <bool Insert, typename KeyList>
 void KeyedState::LookUp(const KeyList& keys, Entry** entries) {
   if (!in_call_) keeper_->BeginCall();
   if (has_spilled_) LoadSpilled(keys);
   const size_t count = keys.size();
-  size_t i = 0;
-  if (count_ + count > kCachedSlots / 8) {
-    // The slot is fetched two steps ahead, and the entry that it names one step ahead.
-    constexpr size_t kStep = 12;
-    for (; i + 2 * kStep < count; ++i) {
-      const Slot* far = slots() + HomeOf(keys[i + 2 * kStep].hash);
-      __builtin_prefetch(far);
-      __builtin_prefetch(far + 2);
-      const uint64_t hash = keys[i + kStep].hash;
-      const Slot* near = slots() + HomeOf(hash);
-      near += static_cast<int>(near->tag != static_cast<uint32_t>(hash));
-      const void* wanted = near->tag == static_cast<uint32_t>(hash) ? static_cast<const void*>(near->entry) : this;
-      __builtin_prefetch(static_cast<const char*>(wanted) - body_size_);
-      __builtin_prefetch(static_cast<const char*>(wanted) + sizeof(Entry) + inline_words_ * size_t{8} + 8);
-      entries[i] = LookUpInMemory<Insert>(keys[i]);
+  const bool prefetches = count > 1 && count_ + count > kCachedSlots / 8;
+  // Each step's slots are fetched two steps ahead, and the entries that they name one step ahead.
+  constexpr size_t kStep = 32;
+  if (prefetches) PrefetchSlots(keys, 0, std::min(2 * kStep, count));
+  if (prefetches) PrefetchEntries(keys, 0, std::min(kStep, count));
+  for (size_t begin = 0; begin < count; begin += kStep) {
+    if (prefetches) {
+      PrefetchEntries(keys, begin + kStep, std::min(begin + 2 * kStep, count));
+      PrefetchSlots(keys, begin + 2 * kStep, std::min(begin + 3 * kStep, count));
     }
+    for (size_t i = begin; i < std::min(begin + kStep, count); ++i) entries[i] = LookUpInMemory<Insert>(keys[i]);
   }
-  for (; i < count; ++i) entries[i] = LookUpInMemory<Insert>(keys[i]);
 }
 
 void KeyedState::Find(const Keys& keys, std::vector<Entry*>& entries) {
@@ -208,8 +231,7 @@ void KeyedState::Unlink(Entry* entry) {
 
 void KeyedState::ResizeSlots(size_t count) {
   if (count > size_t{1} << 31) Fail(Fault::kData, "one subtask's state has too many keys; raise the parallelism");
-  // Prefetching may read one slot past the last.
-  const Block old = std::exchange(slots_, Block::Zeroed((count + 1) * sizeof(Slot)));
+  const Block old = std::exchange(slots_, Block::Zeroed((count + kSlotsAhead) * sizeof(Slot)));
   slot_mask_ = static_cast<uint32_t>(count - 1);
   slot_shift_ = 32 - std::countr_zero(count);
   count_limit_ = count < kCachedSlots ? count / 4 : count / 8 * 5;

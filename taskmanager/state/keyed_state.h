@@ -130,6 +130,10 @@ class KeyedState {
   Entry* LookUpInMemory(Key key);
   template <typename KeyList>
   void LoadSpilled(const KeyList& keys);
+  template <typename KeyList>
+  void PrefetchSlots(const KeyList& keys, size_t begin, size_t end) const;
+  template <typename KeyList>
+  void PrefetchEntries(const KeyList& keys, size_t begin, size_t end) const;
   Slot* slots() const { return reinterpret_cast<Slot*>(slots_.data()); }
   uint32_t HomeOf(uint64_t hash) const { return static_cast<uint32_t>(hash) >> slot_shift_; }
   Slot* Probe(Key key) const;

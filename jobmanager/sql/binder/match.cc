@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "common/aggregates/aggregate_proto.h"
 #include "common/base/text.h"
 #include "common/expressions/expr_proto.h"
 #include "jobmanager/sql/binder/correlation.h"
@@ -122,6 +123,7 @@ class MatchBinder {
     if (node.kind != Kind::kFunction) return nullptr;
     const auto* function = std::ranges::find(kFunctions, node.name, [](const auto& entry) { return entry.first; });
     if (function != std::end(kFunctions)) return BindReference(node, function->second);
+    if (IsAggregate(block_, node)) return BindReference(node, Reference::OTHER_AGGREGATE);
     if (node.name == "NEXT") Refuse(node.at, "NEXT is not supported: add a variable for the row that follows");
     return nullptr;
   }
@@ -158,7 +160,7 @@ class MatchBinder {
     if (in_argument_) Refuse(call.at, "{} cannot be inside another function of the match's rows", call.name);
     if (call.clauses != nullptr) Refuse(call.at, "in MATCH_RECOGNIZE, {} takes no DISTINCT, FILTER or OVER", call.name);
     if (function <= Reference::PREV) return BindNavigation(call, function);
-    if (function <= Reference::MAX) return BindAggregate(call, function);
+    if (function <= Reference::MAX || function == Reference::OTHER_AGGREGATE) return BindAggregate(call, function);
     if (function == Reference::CLASSIFIER) return AddReference(function, kAllRows, nullptr, 0, Type::String());
     if (function == Reference::MATCH_PROCTIME)
       return AddReference(function, kAllRows, nullptr, 0, Type::TimestampLtz(3).NotNull());
@@ -188,15 +190,17 @@ class MatchBinder {
       const int variable = VariableNamed({call.args[0]->path[0], call.args[0]->at});
       return AddReference(function, variable, nullptr, 0, Type::BigInt().NotNull());
     }
-    if (call.args.size() > 1) Refuse(call.at, "in MATCH_RECOGNIZE, {} takes one argument", call.name);
     logical::AggregateCall bound;
     const int variable = InArgument([&] { bound = BindAggregateCall(block_, call, false); });
-    return AddReference(function, variable, bound.args.empty() ? nullptr : bound.args[0], 0, bound.function.type);
+    if (bound.args.size() > 1) Refuse(call.at, "in MATCH_RECOGNIZE, {} takes one argument", call.name);
+    return AddReference(function, variable, bound.args.empty() ? nullptr : bound.args[0], 0, bound.function.type,
+                        function == Reference::OTHER_AGGREGATE ? &bound.function : nullptr);
   }
 
   ExprPtr AddReference(Reference::Function function, int variable, const ExprPtr& argument, int offset,
-                       const Type& type) {
+                       const Type& type, const AggregateFunction* aggregate = nullptr) {
     Reference reference;
+    if (aggregate != nullptr) *reference.mutable_aggregate() = ToProto(*aggregate);
     reference.set_function(function);
     if (variable != kAllRows) reference.add_variables(variable);
     if (argument) *reference.mutable_argument() = Stored(argument);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "common/aggregates/aggregate_proto.h"
 #include "common/expressions/expr_proto.h"
 #include "proto/operators/ordering.pb.h"
 #include "taskmanager/operators/operator_factory.h"
@@ -94,7 +95,8 @@ std::unique_ptr<Operator> Make(const proto::MatchRecognize& spec, OperatorContex
     plan.references.push_back({static_cast<PatternPlan::Function>(reference.function()),
                                TermsOf(spec, FromProto(reference.variables())),
                                reference.has_argument() ? FromProto(reference.argument()) : nullptr, reference.offset(),
-                               FromProto(reference.type())});
+                               FromProto(reference.type()),
+                               reference.has_aggregate() ? FromProto(reference.aggregate()) : AggregateFunction()});
   }
   return MakeMatchRecognize(std::move(plan), context);
 }

@@ -14,6 +14,7 @@ using Function = PatternPlan::Function;
 using Reference = PatternPlan::Reference;
 
 constexpr int64_t kNoRow = -1;
+constexpr size_t kRowsAtOnce = size_t{1} << 14;
 
 bool Folds(const Reference& reference) {
   return reference.function >= Function::kCount && reference.function <= Function::kMax && reference.argument;
@@ -89,7 +90,7 @@ std::vector<ExprPtr> OutputOf(const PatternPlan& plan, const Schema& input) {
 
 }  // namespace
 
-PatternExpressions::PatternExpressions(const PatternPlan& plan, const OperatorContext& context)
+PatternExpressions::PatternExpressions(const PatternPlan& plan, OperatorContext& context)
     : plan_(plan),
       context_(context),
       width_(static_cast<int>(context.input_schema(0).size())),
@@ -118,10 +119,16 @@ PatternExpressions::Program PatternExpressions::Compile(const std::vector<ExprPt
 
 std::vector<Type> PatternExpressions::LayOut() {
   std::vector<Type> fields = TypesOf(context_.input_schema(0));
+  arguments_.reserve(plan_.references.size());
   for (const Reference& reference : plan_.references) {
     if (reference.function == Function::kPrev) look_back_ = std::max(look_back_, reference.offset);
     Argument& argument = arguments_.emplace_back();
     if (!reference.argument) continue;
+    if (reference.function == Function::kOtherAggregate) {
+      argument.aggregator.emplace(std::vector<aggregates::Call>{{reference.aggregate, {0}}},
+                                  Schema{{"", reference.argument->type}}, aggregates::Removal::kNone);
+      argument.groups.emplace(*argument.aggregator, context_, fmt::format("reference {}", arguments_.size()));
+    }
     argument.field = reference.argument->IsColumn() ? reference.argument->column : static_cast<int>(fields.size());
     if (reference.argument->IsColumn()) continue;
     argument.program.emplace(Compile({reference.argument}));
@@ -194,6 +201,7 @@ ColumnPtr PatternExpressions::ArgumentAt(size_t index, std::span<const char* con
 ColumnPtr PatternExpressions::Resolve(size_t index, std::span<const MatchView> views) {
   const Reference& reference = plan_.references[index];
   if (Folds(reference)) return Aggregate(index, views);
+  if (reference.function == Function::kOtherAggregate) return AggregateAfresh(index, views);
   if (reference.function <= Function::kPrev) {
     std::vector<const char*> rows;
     rows.reserve(views.size());
@@ -219,7 +227,6 @@ ColumnPtr PatternExpressions::Resolve(size_t index, std::span<const MatchView> v
 }
 
 ColumnPtr PatternExpressions::Aggregate(size_t index, std::span<const MatchView> views) {
-  constexpr size_t kRowsAtOnce = size_t{1} << 14;
   const Reference& reference = plan_.references[index];
   const bool picks = reference.function == Function::kMin || reference.function == Function::kMax;
   const auto running_of = [&, slot = arguments_[index].running](const MatchView& view) {
@@ -274,12 +281,37 @@ ColumnPtr PatternExpressions::Aggregate(size_t index, std::span<const MatchView>
   return picks ? ArgumentAt(index, picked) : out.Finish();
 }
 
+ColumnPtr PatternExpressions::AggregateAfresh(size_t index, std::span<const MatchView> views) {
+  using aggregates::Step;
+  Argument& argument = arguments_[index];
+  const std::span<const aggregates::Group> groups = argument.groups->Make(views.size());
+  std::vector<const char*> rows;
+  std::vector<Step> steps;
+  for (size_t i = 0; i < views.size(); ++i) {
+    for (const int term : plan_.references[index].terms) {
+      for (int64_t position = views[i].BeginOf(term); position < views[i].EndOf(term); ++position) {
+        steps.push_back({groups[i], static_cast<RowIndex>(rows.size()), Step::kAdd});
+        rows.push_back(ColumnsAt(views[i], position));
+      }
+    }
+    if (rows.empty() || (rows.size() < kRowsAtOnce && i + 1 < views.size())) continue;
+    const Batch batch{rows.size(), {ArgumentAt(index, rows)}};
+    argument.aggregator->Load(batch);
+    argument.aggregator->Run(steps, argument.groups->state());
+    rows.clear();
+    steps.clear();
+  }
+  ColumnPtr results = argument.aggregator->Read(groups)[0];
+  argument.groups->Release();
+  return results;
+}
+
 bool PatternExpressions::SeeTheSame(const MatchView& a, const MatchView& b) const {
   for (const Program& condition : std::span(conditions_).subspan(a.term)) {
     for (const int input : condition.inputs) {
       if (input < width_) continue;
       const Reference& reference = plan_.references[input - width_];
-      if (reference.function >= Function::kClassifier) continue;
+      if (reference.function >= Function::kClassifier && reference.function <= Function::kProctime) continue;
       // How many rows from the end of each term count.
       const int64_t reach = reference.function == Function::kLast   ? reference.offset + 1
                             : reference.function == Function::kPrev ? 1

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "taskmanager/operators/aggregates/aggregator.h"
 #include "taskmanager/operators/ordering/plans.h"
-#include "taskmanager/state/entry.h"
 
 namespace millrace::ordering {
 
@@ -46,7 +46,7 @@ class PatternExpressions {
  public:
   enum class Verdict : char { kFalse, kTrue, kOpen };
 
-  PatternExpressions(const PatternPlan& plan, const OperatorContext& context);
+  PatternExpressions(const PatternPlan& plan, OperatorContext& context);
 
   // Works out what depends on a row alone. WriteRow then serves this batch.
   void Prepare(const Batch& batch);
@@ -75,6 +75,8 @@ class PatternExpressions {
     std::optional<Program> program;  // Unless it is a column of the input.
     int field = -1;                  // Where a stored row has it. A computed one is followed by its failure, if any.
     int running = -1;
+    std::optional<aggregates::Aggregator> aggregator;  // These two are for kOtherAggregate.
+    std::optional<aggregates::ScratchGroups> groups;
   };
 
   Program Compile(const std::vector<ExprPtr>& exprs) const;
@@ -83,12 +85,13 @@ class PatternExpressions {
   ColumnPtr Resolve(size_t index, std::span<const MatchView> views);
   ColumnPtr ArgumentAt(size_t index, std::span<const char* const> rows);
   ColumnPtr Aggregate(size_t index, std::span<const MatchView> views);
+  ColumnPtr AggregateAfresh(size_t index, std::span<const MatchView> views);
   const char* ColumnsAt(const MatchView& view, int64_t position) const {
     return position < view.history->first ? nullptr : view.history->at(position).data() + head_size_;
   }
 
   const PatternPlan& plan_;
-  const OperatorContext& context_;
+  OperatorContext& context_;
   int width_;
   size_t head_size_;
   size_t running_aggregates_ = 0;

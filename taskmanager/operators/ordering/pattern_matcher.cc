@@ -10,13 +10,6 @@ namespace {
 
 using Verdict = PatternExpressions::Verdict;
 
-bool IsPreferred(const int64_t* a, const int64_t* b, const PatternPlan& plan) {
-  for (size_t term = 0; term < plan.terms.size(); ++term) {
-    if (a[term + 1] != b[term + 1]) return (a[term + 1] < b[term + 1]) == plan.terms[term].reluctant;
-  }
-  return false;
-}
-
 template <typename T>
 void PutAll(std::string& bytes, std::span<const T> items) {
   bytes.append(reinterpret_cast<const char*>(items.data()), items.size_bytes());
@@ -38,7 +31,7 @@ void MatchList::DropFirst() {
   first_ = 0;
 }
 
-void MatchList::Merge(const MatchList& other, const PatternPlan& plan) {
+void MatchList::Merge(const MatchList& other) {
   std::span<const int64_t> theirs = other.words();
   // Only the end that overlaps is moved, and mostly there is none.
   size_t kept = words_.size();
@@ -48,10 +41,9 @@ void MatchList::Merge(const MatchList& other, const PatternPlan& plan) {
   std::span<const int64_t> ours = moved;
   while (!ours.empty() && !theirs.empty()) {
     const int64_t start = std::min(ours[0], theirs[0]);
-    // An earlier end wins, and else the quantifiers decide.
-    const bool take_theirs =
-        ours[0] != theirs[0] ? theirs[0] < ours[0]
-                             : theirs[width_ - 1] == ours[width_ - 1] && IsPreferred(theirs.data(), ours.data(), plan);
+    const bool is_better = theirs[width_ - 1] == ours[width_ - 1] &&
+                           std::ranges::lexicographical_compare(ours.first(width_), theirs.first(width_));
+    const bool take_theirs = ours[0] != theirs[0] ? theirs[0] < ours[0] : is_better;
     Append((take_theirs ? theirs : ours).first(width_));
     if (ours[0] == start) ours = ours.subspan(width_);
     if (theirs[0] == start) theirs = theirs.subspan(width_);
@@ -144,7 +136,7 @@ void PatternMatcher::Take(int term, const Probe& probe) {
     MatchList matches = probe.cohort->members;
     matches.SetBounds(from + 1, term, search.next);
     matches.SetBounds(term + 1, terms_, search.next + 1);
-    search.complete.Merge(matches, plan_);
+    search.complete.Merge(matches);
   } else if (from == term) {
     probe.cohort->goes_on = true;
   } else {
@@ -171,7 +163,7 @@ void PatternMatcher::Regroup(Search& search) {
   const auto keep = [&](Cohort& cohort) {
     if (!std::exchange(cohort.goes_on, false)) return;
     if (!regrouped_.empty() && AreAlike(search, regrouped_.back(), cohort)) {
-      regrouped_.back().members.Merge(cohort.members, plan_);
+      regrouped_.back().members.Merge(cohort.members);
     } else {
       regrouped_.push_back(std::move(cohort));
     }

@@ -17,8 +17,9 @@ class MatchList {
   void Append(std::span<const int64_t> words) { words_.insert(words_.end(), words.begin(), words.end()); }
   // Sets the bounds from `first` to `last`, in every match.
   void SetBounds(int first, int last, int64_t position);
-  // Of two matches with one first row, the one that the quantifiers prefer stays.
-  void Merge(const MatchList& other, const PatternPlan& plan);
+  // Of two matches with one first row, this list's stays if it ended sooner; else, as in Flink, the one whose earlier
+  // terms have more rows.
+  void Merge(const MatchList& other);
   void DropFirst();
   void DropBefore(int64_t position) {
     while (!empty() && words_[first_] < position) DropFirst();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/aggregates/aggregate_function.h"
 #include "common/rows/sort_key.h"
 #include "taskmanager/operators/operator.h"
 
@@ -36,7 +37,8 @@ struct PatternPlan {
     kMax,
     kClassifier,
     kRowtime,
-    kProctime
+    kProctime,
+    kOtherAggregate
   };
   enum class Skip : uint8_t { kToNextRow, kPastLastRow, kToFirst, kToLast };
   static constexpr int64_t kNoLimit = INT64_MAX;
@@ -47,6 +49,7 @@ struct PatternPlan {
     ExprPtr argument;
     int64_t offset;
     Type type;
+    AggregateFunction aggregate;
   };
   struct Term {
     std::string name;
