@@ -149,6 +149,14 @@ DecimalParse ParseDecimal(std::string_view text, DecimalShape shape, Int128& val
 char* FormatDecimal(Int128 value, int scale, char* out) {
   if (value < 0) *out++ = '-';
   const UInt128 magnitude = Magnitude(value);
+  if (magnitude < LimbPower(18) && scale > 0 && scale < 18) {
+    out = FormatInteger(static_cast<int64_t>(static_cast<uint64_t>(magnitude) / LimbPower(scale)), out);
+    // A leading 1 keeps the fraction's zeros, and gives way to the point.
+    char* end = FormatInteger(
+        static_cast<int64_t>(static_cast<uint64_t>(magnitude) % LimbPower(scale) + LimbPower(scale)), out);
+    *out = '.';
+    return end;
+  }
   char digits[40];
   char* end = nullptr;
   if (magnitude >> 64 == 0) {

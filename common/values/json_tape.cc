@@ -74,9 +74,22 @@ class Tokenizer {
     return at + size;
   }
 
+  // The first byte from `at` on that is marked in one of the window's masks, or one at or after the end.
+  HWY_INLINE const char* NextMarked(const char* at, const uint64_t& marks) {
+    if (const size_t offset = at - window_; HWY_LIKELY(offset < 64 && marks >> offset != 0)) {
+      return at + std::countr_zero(marks >> offset);
+    }
+    for (;; at += 64) {
+      window_ = at;
+      string_stops_ = FindAll<64>(at, EndsPlainJsonText{});
+      non_digits_ = FindAll<64>(at, IsNotDigit{});
+      if (marks != 0 || end_ - at <= 64) return at + std::countr_zero(marks);
+    }
+  }
+
   HWY_INLINE const char* Digits(const char* at) {
     if (!IsDigit(Peek(at))) return Fault(at, "expected a digit");
-    for (size_t count = 16; count == 16 && at < end_; at += count) count = CountDigits(at);
+    at = NextMarked(at, non_digits_);
     return HWY_MIN(at, end_);
   }
 
@@ -94,10 +107,8 @@ class Tokenizer {
   HWY_INLINE const char* String(const char* begin) {
     bool has_escapes = false;
     for (const char* at = begin;;) {
-      const uint64_t stops = FindAll<64>(at, EndsPlainJsonText{});
-      at += std::countr_zero(stops);
+      at = NextMarked(at, string_stops_);
       if (HWY_UNLIKELY(at >= end_)) return Fault(end_, nullptr);
-      if (stops == 0) continue;
       if (HWY_LIKELY(*at == '"')) {
         Add(JsonKind::kString, begin, at, has_escapes);
         return at + 1;
@@ -125,7 +136,9 @@ class Tokenizer {
 
   // Up to the start of the key's value.
   HWY_INLINE const char* Key(const char* at) {
-    if (Peek(at) != '"') return Fault(at, "expected a key in double quotes");
+    if (Peek(at) != '"') {
+      return Fault(at, Peek(at) == '}' ? "a comma cannot end an object" : "expected a key in double quotes");
+    }
     at = String(at + 1);
     if (at == nullptr) return nullptr;
     at = SkipSpace(at);
@@ -158,6 +171,10 @@ class Tokenizer {
   JsonToken* next_;
   JsonToken* room_end_;
   JsonParse failure_{};
+  // What is known of 64 bytes, which usually hold several tokens.
+  const char* window_ = nullptr;
+  uint64_t string_stops_ = 0;
+  uint64_t non_digits_ = 0;
 };
 
 }  // namespace

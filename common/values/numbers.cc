@@ -3,6 +3,7 @@
 #include <fast_float/fast_float.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
 
@@ -78,11 +79,49 @@ char* LayOut(const SignificantDigits& number, char* out) {
   return plain ? out : FormatInteger(number.point - 1, Write("E", out));
 }
 
+constexpr uint64_t kEightDigits = 100'000'000;
+constexpr uint64_t kZeros = 0x3030303030303030;
+
+// The eight digits of a number below kEightDigits, one in each byte and the first lowest. Lanes are halved three times.
+uint64_t DigitBytes(uint64_t value) {
+  const uint64_t fours = value / 10'000 | value % 10'000 << 32;
+  const uint64_t hundreds = fours * 10'486 >> 20 & 0x0000007F0000007F;
+  const uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+  const uint64_t tens = twos * 103 >> 10 & 0x000F000F000F000F;
+  return tens | (twos - tens * 10) << 8;
+}
+
+// Has no branch on the length of a short number, which would be hard to predict.
+char* FormatMagnitude(uint64_t value, char* out) {
+  if (value >= kEightDigits) {
+    out = FormatMagnitude(value / kEightDigits, out);
+    Store(out, DigitBytes(value % kEightDigits) | kZeros);
+    return out + 8;
+  }
+  const uint64_t digits = DigitBytes(value);
+  const int zeros = std::countr_zero(digits | uint64_t{1} << 56) / 8;
+  Store(out, (digits | kZeros) >> (8 * zeros));
+  return out + 8 - zeros;
+}
+
+// Most doubles in data have few decimals. No other number of 15 digits reads back the same, so these are the shortest.
+char* FormatFewDecimals(double value, char* out) {
+  if (value < 1e-3 || value >= 1e7) return nullptr;
+  const auto scaled = static_cast<int64_t>(value * kEightDigits + 0.5);  // NOLINT(bugprone-incorrect-roundings)
+  if (static_cast<double>(scaled) / kEightDigits != value) return nullptr;
+  out = FormatMagnitude(scaled / kEightDigits, out);
+  const uint64_t decimals = DigitBytes(scaled % kEightDigits);
+  *out = '.';
+  Store(out + 1, decimals | kZeros);
+  return out + 9 - std::countl_zero(decimals | 1) / 8;
+}
+
 template <typename Real>
 char* FormatReal(Real value, char* out) {
   if (std::isnan(value)) return Write("NaN", out);
   if (std::signbit(value)) *out++ = '-';
   if (std::isinf(value)) return Write("Infinity", out);
+  if (char* end = std::is_same_v<Real, double> ? FormatFewDecimals(std::abs(value), out) : nullptr) return end;
   return value == 0 ? Write("0.0", out) : LayOut(DigitsOf(std::abs(value)), out);
 }
 
@@ -104,7 +143,10 @@ bool ParseInteger(std::string_view text, int64_t& value) {
 bool ParseDouble(std::string_view text, double& value) { return ParseReal<double>(text, value); }
 bool ParseFloat(std::string_view text, double& value) { return ParseReal<float>(text, value); }
 
-char* FormatInteger(int64_t value, char* out) { return std::to_chars(out, out + 20, value).ptr; }
+char* FormatInteger(int64_t value, char* out) {
+  *out = '-';
+  return FormatMagnitude(value < 0 ? 0 - static_cast<uint64_t>(value) : value, out + (value < 0 ? 1 : 0));
+}
 char* FormatDouble(double value, char* out) { return FormatReal(value, out); }
 char* FormatFloat(double value, char* out) { return FormatReal(static_cast<float>(value), out); }
 

@@ -77,8 +77,7 @@ class CsvDecoder final : public RecordDecoder {
 
   size_t DecodeRecord(std::string_view text, bool at_end) override {
     if (!layout_) {
-      const std::optional<CsvStart> start = ReadCsvStart(text, at_end, given_dialect_, columns_,
-                                                         bad_records().ignores_errors() ? nullptr : &bad_records());
+      const std::optional<CsvStart> start = ReadCsvStart(text, at_end, given_dialect_, columns_, &bad_records());
       if (!start) return 0;
       Adopt(start->layout);
       if (start->size > 0) return start->size;

@@ -17,7 +17,8 @@ class CsvFieldReader {
   bool Read(const CsvField& field, size_t slot, ValueFaults& faults);
 
   SlotColumn& column() const { return *column_; }
-  const TimestampMemo& timestamp_memo() const { return parsers_[0]->timestamp_memo(); }
+  // For a column that is not nested.
+  const ValueParser& parser() const { return *parsers_[0]; }
 
  private:
   bool ReadValue(ValueParser& parser, std::string_view text, const CsvField& field, size_t slot,

@@ -146,7 +146,11 @@ std::optional<CsvStart> ReadCsvStart(std::string_view text, bool at_end, const C
     const Naming naming = ReadAsHeader(line, dialect, columns);
     if (naming.missing.empty() && naming.repeated.empty()) return CsvStart{naming.layout, text.size() - rest.size()};
     const bool is_doubtful = naming.telling >= 2 && 2 * naming.missing.size() < columns.size();
-    if (is_doubtful && !is_promised && bad_records != nullptr) RefuseDoubtful(naming, line, *bad_records);
+    if (is_doubtful && !is_promised && bad_records != nullptr) {
+      // Flink's users ignore errors to get past a header, which does no harm if the columns can be read in order.
+      const bool is_harmless = bad_records->ignores_errors() && naming.layout.columns.size() == columns.size();
+      if (!is_harmless) RefuseDoubtful(naming, line, *bad_records);
+    }
     if (LooksLikeData(line, dialect, columns)) break;
   }
   // A promised header with other names is the first record.

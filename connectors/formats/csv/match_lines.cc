@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "common/values/numbers.h"
 #include "common/values/simd_targets.h"
 #include "connectors/formats/csv/field_reader.h"
 
@@ -80,7 +79,7 @@ void ReadQuickly(const CsvDialect& dialect, CsvFieldReader& reader, FieldScanner
                  size_t first, LineCursors& from, LineCursors& to) {
   SlotColumn& column = reader.column();
   const Type& type = column.type();
-  const auto may_be_in_number = [](char c) { return IsDigit(c) || c == '-'; };
+  const auto may_be_in_number = [](char c) { return IsDigit(c) || c == '-' || c == '.'; };
   const std::string null_literal = dialect.null_literal.value_or("");
   const bool are_digits_plain = std::ranges::none_of(null_literal, IsDigit) && !may_be_in_number(scanner.delimiter) &&
                                 !may_be_in_number(static_cast<char>(scanner.quote));
@@ -90,25 +89,24 @@ void ReadQuickly(const CsvDialect& dialect, CsvFieldReader& reader, FieldScanner
             [=, slots = LineSlots<StringRef>(column, first)](const char* at, size_t line) HWY_ATTR -> const char* {
               CsvField field;
               const char* next = scanner.Scan(at, field);
-              if (HWY_UNLIKELY(next == nullptr || field.has_escapes || field.text.size() == null_size)) return nullptr;
+              if (HWY_UNLIKELY(next == nullptr || field.has_escapes)) return nullptr;
+              if (field.text.size() == null_size) return null_size == 0 ? next : nullptr;
               StorePaddedText(field.text.data(), field.text.size(), slots.Fill(line));
               return next;
             });
-  } else if (type.IsInteger() && are_digits_plain) {
-    Advance(base, from, to,
-            [scanner, slots = LineSlots<int64_t>(column, first), max = MaxInteger(type.id())](
-                const char* at, size_t line) HWY_ATTR -> const char* {
-              int64_t value = 0;
-              const char* end = ScanInteger(at, value);
-              if (HWY_UNLIKELY(end == nullptr || value > max || value < -max)) return nullptr;
-              const char* next = scanner.Close(end);
-              if (HWY_LIKELY(next != nullptr)) *slots.Fill(line) = value;
-              return next;
-            });
+  } else if (type.IsNumeric() && are_digits_plain &&
+             (type.IsInteger() || reader.parser().syntax().has_plain_numbers())) {
+    // What is stored for a field that goes on is replaced, or its line is dropped.
+    WithNumberScanner(column, first, [&](const auto& scan_number) HWY_ATTR {
+      Advance(base, from, to, [scanner, scan_number](const char* at, size_t line) HWY_ATTR {
+        const char* end = scan_number(at, line);
+        return scanner.Close(HWY_LIKELY(end != nullptr) ? end : at);  // An empty field is NULL.
+      });
+    });
   } else if (type.IsTimestamp() && are_digits_plain &&
-             std::string_view(" :.+TZzUC").find(scanner.delimiter) == std::string_view::npos) {
+             std::string_view(" :+TZzUC").find(scanner.delimiter) == std::string_view::npos) {
     Advance(base, from, to,
-            [scanner, slots = LineSlots<Int128>(column, first), memo = reader.timestamp_memo()](
+            [scanner, slots = LineSlots<Int128>(column, first), memo = reader.parser().timestamp_memo()](
                 const char* at, size_t line) HWY_ATTR -> const char* {
               const size_t quotes = *at == scanner.quote ? 1 : 0;
               Int128 value = 0;
@@ -147,6 +145,7 @@ void MatchLines(const CsvDialect& dialect, std::span<CsvFieldReader* const> read
       continue;
     }
     ReadQuickly(dialect, *reader, scanner, block.base, first_slot, from, to);
+    if (from.size == 0) continue;
     Advance(block.base, from, to, [=, &faults](const char* at, size_t line) HWY_ATTR {
       CsvField field;
       const char* next = scanner.Scan(at, field);

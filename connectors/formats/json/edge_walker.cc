@@ -1,4 +1,3 @@
-#include "common/values/numbers.h"
 #include "common/values/simd_targets.h"
 #include "connectors/formats/json/line_shape.h"
 
@@ -108,18 +107,8 @@ void FollowQuickly(const EdgeWalker& walker, const LineShape::Edge& edge, JsonRe
   SlotColumn& column = *reader->column();
   const Type& type = column.type();
   ValueParser* parser = reader->parser();
-  if (type.IsInteger()) {
-    Follow(walker, edge, from, to,
-           [slots = LineSlots<int64_t>(column, first), max = MaxInteger(type.id())](const char* at, size_t line)
-               HWY_ATTR -> const char* {
-                 int64_t value = 0;
-                 const char* end = ScanInteger(at, value);
-                 if (end == nullptr || HasLeadingZero(at + (value < 0 ? 1 : 0))) return nullptr;
-                 // A negative zero may hide a leading one.
-                 if (HWY_UNLIKELY(value > max || value < -max || (value == 0 && *at == '-'))) return nullptr;
-                 *slots.Fill(line) = value;
-                 return end;
-               });
+  if (type.IsNumeric()) {
+    WithNumberScanner(column, first, [&](const auto& scanner) HWY_ATTR { Follow(walker, edge, from, to, scanner); });
   } else if (type.IsText()) {
     Follow(walker, edge, from, to, [slots = LineSlots<StringRef>(column, first)](const char* at, size_t line) HWY_ATTR {
       const char* end = SkipPlainString(at);

@@ -1,5 +1,6 @@
 #include "connectors/formats/json/json_reader.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "common/base/error.h"
@@ -9,16 +10,6 @@
 
 namespace millrace::formats {
 namespace {
-
-// The same for every letter case.
-size_t HashKey(std::string_view key) {
-  constexpr uint64_t kLowerCase = 0x2020202020202020;
-  constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
-  const StringRef start(key.substr(0, StringRef::kInlineSize));
-  const uint64_t end = key.size() > StringRef::kInlineSize ? Load<uint64_t>(&key.back() - 7) : start.tail();
-  const uint64_t hash = std::rotl(((start.head() | kLowerCase) + key.size()) * kOdd, 32) ^ (end | kLowerCase);
-  return (hash ^ hash >> 32) * kOdd >> 40;
-}
 
 // As Jackson prints a tree, which holds a number with a fraction as a double.
 void AppendCompact(const JsonToken& value, std::string& scratch, std::string& out) {
@@ -59,6 +50,25 @@ bool HasOnlyTextKeys(const Type& type) {
 
 }  // namespace
 
+JsonReader::Key::Key(std::string_view padded) : text(padded) {
+  const size_t head_size = std::min(text.size(), sizeof(head));
+  const uint64_t mask = head_size == 0 ? 0 : ~uint64_t{0} >> (64 - 8 * head_size);
+  head = Load<uint64_t>(text.data()) & mask;
+  tail = Load<uint64_t>(text.data() + text.size() - head_size) & mask;
+}
+
+size_t JsonReader::Key::Hash() const {
+  constexpr uint64_t kLowerCase = 0x2020202020202020;
+  constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
+  const uint64_t hash = std::rotl(((head | kLowerCase) + text.size()) * kOdd, 32) ^ (tail | kLowerCase);
+  return (hash ^ hash >> 32) * kOdd >> 40;
+}
+
+inline bool JsonReader::HasName(const Key& key) const {
+  return name_head_ == key.head && name_tail_ == key.tail && name_.size() == key.text.size() &&
+         (name_.size() <= 2 * sizeof(key.head) || name_ == key.text);
+}
+
 JsonReader::JsonReader(const Field& declared, const Type* wanted, SlotColumn* column, const Settings& settings)
     : name_(declared.name), id_(declared.type.id()), column_(column), requires_fields_(settings.requires_fields) {
   if (is_row()) {
@@ -85,20 +95,25 @@ void JsonReader::IndexFields() {
   field_index_.assign(std::bit_ceil(4 * children_.size() + 1), -1);
   const size_t mask = field_index_.size() - 1;
   for (size_t field = 0; field < children_.size(); ++field) {
-    size_t at = HashKey(children_[field].name_);
+    JsonReader& child = children_[field];
+    const std::string padded = child.name_ + std::string(sizeof(uint64_t), '\0');
+    const Key key(std::string_view(padded).substr(0, child.name_.size()));
+    child.name_head_ = key.head;
+    child.name_tail_ = key.tail;
+    size_t at = key.Hash();
     while (field_index_[at & mask] >= 0) ++at;
     field_index_[at & mask] = static_cast<int>(field);
   }
 }
 
-JsonReader* JsonReader::FindField(std::string_view key) {
+JsonReader* JsonReader::FindField(const Key& key) {
   JsonReader* loose = nullptr;
   const size_t mask = field_index_.size() - 1;
-  for (size_t at = HashKey(key); field_index_[at & mask] >= 0; ++at) {
+  for (size_t at = key.Hash(); field_index_[at & mask] >= 0; ++at) {
     JsonReader& field = children_[field_index_[at & mask]];
-    if (field.name_.size() != key.size()) continue;
-    if (field.name_ == key) return &field;
-    if (loose == nullptr && EqualsIgnoreCase(field.name_, key)) loose = &field;
+    if (field.HasName(key)) return &field;
+    if (loose == nullptr && field.name_.size() == key.text.size() && EqualsIgnoreCase(field.name_, key.text))
+      loose = &field;
   }
   return loose;
 }
@@ -141,14 +156,14 @@ bool JsonReader::ReadRow(const JsonToken& object, size_t slot, ValueFaults& faul
   JsonReader* const end = children_.data() + children_.size();
   JsonReader* expected = children_.data();
   for (const JsonToken* key = object.first(); key != object.next(); key = key->next_key()) {
-    const std::string_view name = key->Unescaped(scratch_);
-    const bool is_expected = expected != end && expected->name_ == name;
+    const Key name(key->Unescaped(scratch_));
+    const bool is_expected = expected != end && expected->HasName(name);
     JsonReader* field = is_expected ? expected : FindField(name);
     if (field == nullptr) continue;
     expected = field + 1;
     if (field->column_ == nullptr) continue;
     // Of two keys for one field the exact one wins, else the later.
-    const uint64_t rank = visit_ + (is_expected || field->name_ == name ? 1 : 0);
+    const uint64_t rank = visit_ + (is_expected || field->HasName(name) ? 1 : 0);
     if (field->met_at_ > rank) continue;
     if (field->met_at_ >= visit_ || overwrites) field->column_->SetNull(slot);
     field->met_at_ = rank;

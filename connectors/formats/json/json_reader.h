@@ -19,6 +19,18 @@ class JsonReader {
     bool requires_fields = false;
   };
 
+  // A key with its first and last eight bytes, which mostly settle a comparison.
+  struct Key {
+    // Eight bytes after the text's start must be readable, as they are for a token's.
+    explicit Key(std::string_view padded);
+    // The same for every letter case.
+    size_t Hash() const;
+
+    std::string_view text;
+    uint64_t head;
+    uint64_t tail;
+  };
+
   // `wanted` is the type of `column`, or of the first of its fields. Both are nullptr for a value that is not wanted.
   JsonReader(const Field& declared, const Type* wanted, SlotColumn* column, const Settings& settings);
 
@@ -30,7 +42,7 @@ class JsonReader {
   }
 
   // The field that a key stands for: the one of exactly that name, else one in another letter case; or nullptr.
-  JsonReader* FindField(std::string_view key);
+  JsonReader* FindField(const Key& key);
 
   bool is_row() const { return id_ == TypeId::kRow; }
   SlotColumn* column() const { return column_; }
@@ -44,8 +56,11 @@ class JsonReader {
   bool ReadMap(const JsonToken& object, size_t slot, ValueFaults& faults);
   bool CheckAllPresent(const JsonToken& object, ValueFaults& faults) const;
   void IndexFields();
+  bool HasName(const Key& key) const;
 
   std::string name_;
+  uint64_t name_head_ = 0;
+  uint64_t name_tail_ = 0;
   TypeId id_;
   SlotColumn* column_;
   bool requires_fields_;

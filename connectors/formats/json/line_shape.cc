@@ -50,7 +50,7 @@ void LineShape::LearnObject(const JsonToken& object, JsonReader& reader, size_t 
   if (reader.column() != nullptr && owner != kLineStart) walk.opened.push_back(reader.column());
   for (const JsonToken* key = object.first(); key != object.next(); key = key->next_key()) {
     const std::string_view name = key->Unescaped(walk.scratch);
-    JsonReader* field = reader.FindField(name);
+    JsonReader* field = reader.FindField(JsonReader::Key(name));
     const auto [entry, is_new] =
         member_index_.try_emplace({owner, field, std::string(field == nullptr ? name : "")}, members_.size());
     if (is_new) members_.push_back({.reader = field != nullptr && field->column() != nullptr ? field : nullptr});

@@ -10,8 +10,11 @@
 
 #include <bit>
 
+#include "common/values/decimal.h"
 #include "common/values/digits.h"
 #include "common/values/find_bytes-inl.h"
+#include "common/values/numbers.h"
+#include "connectors/formats/records/digit_words.h"
 #include "connectors/formats/records/line_block.h"
 #include "connectors/formats/records/row_slots.h"
 
@@ -45,33 +48,6 @@ HWY_INLINE const char* FindFirst(const char* at, const Test& test) {
   }
 }
 
-// The number that 1 to 8 digits spell.
-HWY_INLINE uint64_t ValueOfDigits(const char* at, size_t count) {
-  uint64_t digits = (Load<uint64_t>(at) << (64 - 8 * count)) & 0x0F0F0F0F0F0F0F0F;
-  digits = (digits * (10 << 8 | 1)) >> 8 & 0x00FF00FF00FF00FF;
-  digits = (digits * (100 << 16 | 1)) >> 16 & 0x0000FFFF0000FFFF;
-  return (digits * (uint64_t{10'000} << 32 | 1)) >> 32;
-}
-
-// Reads an optional minus and 1 to 16 digits, and returns their end; nullptr if there are none or more.
-HWY_INLINE const char* ScanInteger(const char* at, int64_t& value) {
-  int64_t sign = 0;
-  size_t count = CountDigits(at);
-  if (HWY_UNLIKELY(count == 0)) {
-    if (*at != '-' || (count = CountDigits(++at)) == 0) return nullptr;
-    sign = -1;
-  }
-  uint64_t magnitude = 0;
-  if (HWY_LIKELY(count <= 8)) {
-    magnitude = ValueOfDigits(at, count);
-  } else {
-    if (IsDigit(at[count])) return nullptr;
-    magnitude = ValueOfDigits(at, count - 8) * 100'000'000 + ValueOfDigits(at + count - 8, 8);
-  }
-  value = (static_cast<int64_t>(magnitude) ^ sign) - sign;
-  return at + count;
-}
-
 // Stores StringRef(text, size) without a branch on the size. It reads 12 bytes of `text`.
 HWY_INLINE void StorePaddedText(const char* text, size_t size, StringRef* into) {
   static constexpr uint8_t kOnesThenZeros[24] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
@@ -89,12 +65,15 @@ HWY_NOINLINE void Advance(const char* base, LineCursors& from, LineCursors& to, 
   const Read read = reader;  // A local copy stays in registers, as no store can reach it.
   LineCursor* stayed = from.begin();
   LineCursor* moved = to.end();
-  for (const LineCursor cursor : from) {
-    const char* end = read(base + cursor.offset, cursor.line);
+  for (const LineCursor *next = from.begin(), *last = from.end(); next != last; ++next) {
+    // As one word, so that it is not taken apart and put together again.
+    const auto cursor = Load<uint64_t>(next);
+    const char* at = base + static_cast<uint32_t>(cursor);
+    const char* end = read(at, cursor >> 32);
     if (HWY_LIKELY(end != nullptr)) {
-      *moved++ = {static_cast<uint32_t>(end - base), cursor.line};
+      Store(moved++, cursor + (end - at));
     } else {
-      *stayed++ = cursor;
+      Store(stayed++, cursor);
     }
   }
   from.size = stayed - from.begin();
@@ -114,6 +93,119 @@ struct LineSlots {
   T* values;
   uint8_t* nulls;
 };
+
+// The scanners below store the number that starts at `at` and return its end, whatever follows it. They know only plain
+// numbers, which JSON allows too, and give nullptr for any other.
+
+// The least number of each count of digits that has no leading zero.
+inline constexpr uint64_t kLeastOfDigits[] = {1, 0, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000};
+
+class IntegerScanner {
+ public:
+  IntegerScanner(SlotColumn& column, size_t first)
+      : slots_(column, first),
+        max_(MaxInteger(column.type().id())),
+        safe_digits_(max_ < 999      ? 2
+                     : max_ < 99'999 ? 4
+                                     : 8) {}
+
+  HWY_INLINE const char* operator()(const char* at, size_t line) const {
+    const size_t count = CountDigits(at);
+    if (HWY_UNLIKELY(count - 1 >= safe_digits_)) return ScanLongOrNegative(at, line);
+    const uint64_t value = ValueOfDigits(at, count);
+    if (HWY_UNLIKELY(value < kLeastOfDigits[count])) return nullptr;
+    *slots_.Fill(line) = static_cast<int64_t>(value);
+    return at + count;
+  }
+
+ private:
+  HWY_INLINE const char* ScanLongOrNegative(const char* at, size_t line) const {
+    const int64_t sign = *at == '-' ? -1 : 0;
+    at -= sign;
+    const size_t count = CountDigits(at);
+    if (count == 0 || *at == '0' || IsDigit(at[count])) return nullptr;
+    const auto magnitude = static_cast<int64_t>(count <= 8 ? ValueOfDigits(at, count)
+                                                           : ValueOfDigits(at, count - 8) * 100'000'000 +
+                                                                 ValueOfDigits(at + count - 8, 8));
+    if (magnitude > max_) return nullptr;
+    *slots_.Fill(line) = (magnitude ^ sign) - sign;
+    return at + count;
+  }
+
+  LineSlots<int64_t> slots_;
+  int64_t max_;
+  size_t safe_digits_;
+};
+
+// Up to 7 digits, then perhaps a point and up to 8 more. So `digits` is exact as a double.
+struct ShortNumber {
+  HWY_INLINE const char* Scan(const char* at) {
+    is_negative = *at == '-';
+    at += is_negative ? 1 : 0;
+    const uint64_t others = FindAll<32>(at, IsNotDigit{});
+    const size_t whole_digits = std::countr_zero(others);
+    if (HWY_UNLIKELY(whole_digits - 1 >= 7)) return nullptr;
+    digits = ValueOfDigits(at, whole_digits);
+    if (HWY_UNLIKELY(digits < kLeastOfDigits[whole_digits])) return nullptr;
+    at += whole_digits;
+    if (*at == '.') {
+      scale = std::countr_zero(others >> (whole_digits + 1));
+      if (HWY_UNLIKELY(scale - 1 >= 8)) return nullptr;
+      digits = digits * static_cast<uint64_t>(kPowersOfTen[scale]) + ValueOfDigits(at + 1, scale);
+      at += 1 + scale;
+    }
+    return HWY_LIKELY((*at | 0x20) != 'e') ? at : nullptr;
+  }
+
+  bool is_negative = false;
+  uint64_t digits = 0;
+  size_t scale = 0;
+};
+
+struct DoubleScanner {
+  HWY_INLINE const char* operator()(const char* at, size_t line) const {
+    ShortNumber number;
+    const char* end = number.Scan(at);
+    if (HWY_UNLIKELY(end == nullptr)) return nullptr;
+    // One division of exact operands rounds correctly.
+    const auto divisor = static_cast<int64_t>(kPowersOfTen[number.scale]) * (number.is_negative ? -1 : 1);
+    *slots.Fill(line) = static_cast<double>(static_cast<int64_t>(number.digits)) / static_cast<double>(divisor);
+    return end;
+  }
+
+  LineSlots<double> slots;
+};
+
+struct DecimalScanner {
+  // With more, scaling up could overflow.
+  static constexpr int kLargestScale = 18;
+
+  HWY_INLINE const char* operator()(const char* at, size_t line) const {
+    ShortNumber number;
+    const char* end = number.Scan(at);
+    if (HWY_UNLIKELY(end == nullptr || number.scale > scale)) return nullptr;
+    const auto factor = static_cast<int64_t>(kPowersOfTen[scale - number.scale]) * (number.is_negative ? -1 : 1);
+    const Int128 value = Int128{static_cast<int64_t>(number.digits)} * factor;
+    if (HWY_UNLIKELY(!FitsDecimal(value, precision))) return nullptr;
+    *slots.Fill(line) = value;
+    return end;
+  }
+
+  LineSlots<Int128> slots;
+  int precision;
+  size_t scale;
+};
+
+// Calls `use` with the scanner of the column's numbers, if there is one.
+template <typename Use>
+HWY_INLINE void WithNumberScanner(SlotColumn& column, size_t first, const Use& use) {
+  const Type& type = column.type();
+  if (type.IsInteger()) use(IntegerScanner(column, first));
+  if (type.id() == TypeId::kDouble) use(DoubleScanner{{column, first}});
+  if (type.id() == TypeId::kDecimal && type.scale() <= DecimalScanner::kLargestScale) {
+    use(DecimalScanner{{column, first}, type.precision(), static_cast<size_t>(type.scale())});
+  }
+}
 
 }  // namespace millrace::formats::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

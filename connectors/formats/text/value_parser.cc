@@ -10,6 +10,7 @@
 #include "common/values/digits.h"
 #include "common/values/numbers.h"
 #include "common/values/temporal.h"
+#include "connectors/formats/records/digit_words.h"
 #include "connectors/formats/records/epoch.h"
 
 namespace millrace::formats {
@@ -59,13 +60,21 @@ bool ValueParser::ParseTyped(std::string_view text, size_t slot) {
     case TypeId::kTimestampLtz:
       return ParseInstant(text, slot);
     default:
-      if (!syntax_.has_plain_numbers()) return syntax_.RespellNumber(text, scratch_) && ParseNumber(scratch_, slot);
-      return !(column_->type().IsInteger() && MayBeThousands(text)) && ParseNumber(text, slot);
+      if (syntax_.has_plain_numbers()) {
+        if (column_->type().IsInteger() && MayBeThousands(text)) return false;
+        if (ParseNumber(text, slot)) return true;
+      }
+      return syntax_.RespellNumber(text, scratch_) && ParseNumber(scratch_, slot);
   }
 }
 
 bool ValueParser::ParseJsonNumber(std::string_view text, size_t slot) {
   const Type& type = column_->type();
+  const bool is_wide = id_ == TypeId::kInt || id_ == TypeId::kBigInt;
+  if (is_wide && CountDigitsInWord(text.data()) >= text.size()) {
+    column_->Set(slot, static_cast<int64_t>(ValueOfDigits(text.data(), text.size())));
+    return true;
+  }
   return type.IsNumeric() ? ParseNumber(text, slot) : !type.IsBinary() && ParseTyped(text, slot);
 }
 
@@ -155,6 +164,8 @@ std::string ValueParser::Explain(std::string_view text) const {
   } else if (type.IsNumeric() && syntax_.RespellNumber(text, plain) && ParseDouble(plain, number)) {
     const bool has_fraction = type.IsInteger() && number != std::trunc(number);
     advice = fmt::format("It {}. {}", has_fraction ? "has a fraction" : "is out of range", advice);
+  } else if (type.IsNumeric() && advice.empty()) {
+    advice = fmt::format("Expected a plain number, such as {}.", type.IsInteger() ? "-12" : "-12.5");
   } else if (id_ == TypeId::kBoolean) {
     advice = "Expected true, false, t, f, 1 or 0.";
   } else if (type.IsBinary()) {

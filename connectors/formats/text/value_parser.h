@@ -23,12 +23,13 @@ class ValueParser {
     column_->SetText(slot, text, is_input);
     return true;
   }
-  // For a number in JSON's own syntax, which no option changes, and a column that is not text.
+  // For a number in JSON's own syntax, which no option changes, and a column that is not text. `text` is padded.
   bool ParseJsonNumber(std::string_view text, size_t slot);
 
   // Why `text` does not convert, with the column's name and what might help.
   std::string Explain(std::string_view text) const;
 
+  const ValueSyntax& syntax() const { return syntax_; }
   // Knows the timestamps that Parse has lately seen.
   const TimestampMemo& timestamp_memo() const { return timestamp_memo_; }
 

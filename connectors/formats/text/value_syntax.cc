@@ -103,7 +103,10 @@ ValueSyntax::ValueSyntax(const DecoderSpec& spec, const sdk::Options& options)
 }
 
 bool ValueSyntax::RespellNumber(std::string_view text, std::string& plain) const {
-  plain.assign(ConsumeSign(text) ? "-" : "");
+  constexpr std::string_view kTypographicMinus = "\u2212";
+  const bool is_typographic = text.starts_with(kTypographicMinus);
+  text.remove_prefix(is_typographic ? kTypographicMinus.size() : 0);
+  plain.assign(is_typographic || ConsumeSign(text) ? "-" : "");
   const auto copy_digits = [&] {
     const size_t count = std::ranges::find_if_not(text, IsDigit) - text.begin();
     plain += text.substr(0, count);
@@ -154,7 +157,7 @@ std::string ValueSyntax::Advise(std::string_view text, const Type& type) const {
     const auto spells = [&](char decimal, std::string_view thousands) {
       other.decimal_separator = decimal;
       other.thousands_separator = thousands;
-      return other.RespellNumber(text, plain) && ParseDouble(plain, number) &&
+      return other.RespellNumber(text, plain) && ParseDouble(plain, number) && std::isfinite(number) &&
              (!type.IsInteger() || number == std::trunc(number));
     };
     for (const char decimal : {'.', ','}) {
@@ -188,7 +191,8 @@ std::string ValueSyntax::Advise(std::string_view text, const Type& type) const {
     }
     if (epoch_unit_nanos == 0 && ParseDouble(text, number)) {
       advice.push_back(
-          fmt::format("If it counts {} since 1970, set '{}epoch-unit' to 'seconds', 'millis', 'micros' or 'nanos'.",
+          fmt::format("If it counts {} since 1970, set '{}epoch-unit' to 'seconds', 'millis', 'micros' or "
+                      "'nanos'. If it is a spreadsheet's serial number, export the column as dates.",
                       type.IsTimestamp() ? "time" : "days", option_prefix));
     }
     if (advice.empty()) {
