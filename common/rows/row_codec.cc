@@ -99,6 +99,15 @@ void StoreSlots(const Column& column, size_t rows, char* slot, const size_t* off
   }
 }
 
+// After a shuffle, a long string's bytes are in another core's cache or in none.
+constexpr size_t kPrefetchAhead = 12;
+void Prefetch(const StringRef& text) {
+  if (text.is_inline()) return;
+  __builtin_prefetch(text.data());
+  __builtin_prefetch(text.data() + std::min<size_t>(text.size() - 1, 64));
+  __builtin_prefetch(text.data() + text.size() - 1);
+}
+
 constexpr auto kUnchanged = [](auto value) { return value; };
 
 }  // namespace
@@ -161,6 +170,7 @@ void RowCodec::Encode(std::span<const ColumnPtr> columns, size_t rows, EncodedRo
     char* start = bytes + offsets[row];
     size_t end = fixed_size_;
     for (const Variable& variable : variables) {
+      if (row + kPrefetchAhead < rows) Prefetch(variable.strings->values<StringRef>()[row + kPrefetchAhead]);
       if (!variable.strings->IsNull(row)) {
         const StringRef& text = variable.strings->values<StringRef>()[row];
         if (text.is_inline()) {

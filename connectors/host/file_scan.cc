@@ -10,7 +10,9 @@ namespace millrace {
 namespace {
 
 // A block, and the columns that are decoded from it, stay in a core's own cache.
+// A block stays in the cache while it is parsed. Several make a batch that is still large after a shuffle.
 constexpr size_t kBlockBytes = 256 << 10;
+constexpr int kBlocksInBatch = 4;
 constexpr int64_t kSmallestRange = 4 << 20;
 constexpr int64_t kFileEnd = INT64_MAX;
 
@@ -137,8 +139,9 @@ class RangeReader final : public SplitReader {
 
   Progress Read(Batch& batch) override {
     if (ended_) return Progress::kEnd;
-    if (!chunk_.owner) Fill();
-    while (chunk_.owner && decoder_->rows() < kBatchRows) {
+    for (int blocks = 0; !ended_ && decoder_->rows() < kBatchRows;) {
+      if (!chunk_.owner && blocks++ == kBlocksInBatch) break;
+      if (!chunk_.owner) Fill();
       const size_t used = decoder_->DecodeStream(chunk_, at_end_);
       chunk_.bytes.remove_prefix(used);
       offset_ += static_cast<int64_t>(used);
