@@ -45,7 +45,7 @@ void AddRestoreToPlan(StatementOutcome& outcome) {
   const std::string& from = settings.restore_from;
   if (from.empty()) return;
   const std::string restore =
-      ExplainRestore(ReadManifest(*OpenCheckpointStorage(from), from), *outcome.explained, settings);
+      ExplainRestore(ReadManifest(*OpenCheckpointStorage(from, settings.storage), from), *outcome.explained, settings);
   ColumnPtr& plan = outcome.rows->batch.columns[0];
   plan = TextLiteral(fmt::format("{}\n{}", *AsText(*Literal(Type::String(), plan)), restore))->literal;
 }

@@ -18,14 +18,21 @@ size_t StateShareOf(size_t memory_bytes) { return memory_bytes / 4 * 3; }
 
 bool Reads(const proto::Deployment& deployment, int node, const std::string& split) {
   return std::ranges::any_of(deployment.splits(), [&](const proto::NewSplits& given) {
-    return given.node() == node && std::ranges::any_of(given.splits(), [&](const auto& state) { return state.split().id() == split; });
+    return given.node() == node &&
+           std::ranges::any_of(given.splits(), [&](const auto& state) { return state.split().id() == split; });
   });
 }
 
 }  // namespace
 
-TaskManager::TaskManager(const std::string& folder, size_t memory_bytes, JobManagerLink& link, Network* network, SourceWrapper wrap_source)
-    : folder_(folder), link_(link), network_(network), wrap_source_(std::move(wrap_source)), state_backend_(folder + "/spill", StateShareOf(memory_bytes)), plugins_(folder + "/plugins") {
+TaskManager::TaskManager(const std::string& folder, size_t memory_bytes, JobManagerLink& link, Network* network,
+                         SourceWrapper wrap_source)
+    : folder_(folder),
+      link_(link),
+      network_(network),
+      wrap_source_(std::move(wrap_source)),
+      state_backend_(folder + "/spill", StateShareOf(memory_bytes)),
+      plugins_(folder + "/plugins") {
   std::filesystem::remove_all(folder_ + "/scratch");
 }
 
@@ -47,12 +54,17 @@ void TaskManager::Deploy(const proto::Attempt& attempt, proto::Deployment deploy
   LogInfo("starting attempt {} of job {}", attempt.number(), attempt.job_id());
   std::shared_ptr<Execution> execution;
   try {
-    CloseListeners(attempt.job_id(), [&](int node, const std::string& split) { return Reads(deployment, node, split); });
-    const std::string location = deployment.checkpoint_location();
+    CloseListeners(attempt.job_id(),
+                   [&](int node, const std::string& split) { return Reads(deployment, node, split); });
+    const auto& settings = deployment.graph().settings();
+    std::shared_ptr<CheckpointStorage> storage =
+        deployment.checkpoint_location().empty()
+            ? link_.OpenStorage(attempt.job_id())
+            : OpenCheckpointStorage(deployment.checkpoint_location(), {settings.begin(), settings.end()});
     execution = std::make_shared<Execution>(
         TaskEnvironment{attempt, std::move(deployment), link_, state_backend_, wrap_source_,
                         fmt::format("{}/scratch/{}-{}", folder_, attempt.job_id(), attempt.number()),
-                        location.empty() ? link_.OpenStorage(attempt.job_id()) : OpenCheckpointStorage(location)},
+                        std::move(storage)},
         network_);
     execution->Start([this](const proto::Deployment& deployed) { LoadPlugins(deployed); });
   } catch (...) {
@@ -96,7 +108,8 @@ void TaskManager::ReleaseAll() {
 std::shared_ptr<Execution> TaskManager::AwaitExecution(const proto::Attempt& attempt, int64_t timeout_ms) {
   const AttemptKey key{attempt.job_id(), attempt.number()};
   std::unique_lock lock(mutex_);
-  const bool found = deployed_.wait_for(lock, std::chrono::milliseconds(timeout_ms), [&] { return executions_.contains(key); });
+  const bool found =
+      deployed_.wait_for(lock, std::chrono::milliseconds(timeout_ms), [&] { return executions_.contains(key); });
   return found ? executions_[key] : nullptr;
 }
 

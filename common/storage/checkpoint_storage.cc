@@ -4,6 +4,7 @@
 
 #include "common/base/error.h"
 #include "common/base/files.h"
+#include "common/storage/s3_storage.h"
 
 namespace millrace {
 namespace {
@@ -14,7 +15,9 @@ class FolderStorage final : public CheckpointStorage {
  public:
   explicit FolderStorage(std::string folder) : folder_(std::move(folder)) {}
 
-  void Upload(const std::string& local_path, const std::string& name) override { MoveDurably(local_path, PathOf(name)); }
+  void Upload(const std::string& local_path, const std::string& name) override {
+    MoveDurably(local_path, PathOf(name));
+  }
 
   void Download(const std::string& name, const std::string& local_path) override {
     std::error_code error;
@@ -45,20 +48,24 @@ class FolderStorage final : public CheckpointStorage {
   void RemoveAll() override { fs::remove_all(folder_); }
 
  private:
-  // Names also come from manifests, which users can edit.
-  std::string PathOf(const std::string& name) const {
-    if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos) {
-      Fail(Fault::kData, "'{}' is not the name of a checkpoint file", name);
-    }
-    return folder_ + '/' + name;
-  }
+  std::string PathOf(const std::string& name) const { return folder_ + '/' + CheckedFileName(name); }
 
   const std::string folder_;
 };
 
 }  // namespace
 
-std::unique_ptr<CheckpointStorage> OpenCheckpointStorage(const std::string& location) {
+const std::string& CheckedFileName(const std::string& name) {
+  if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos) {
+    Fail(Fault::kData, "'{}' is not the name of a checkpoint file", name);
+  }
+  return name;
+}
+
+std::unique_ptr<CheckpointStorage> OpenCheckpointStorage(const std::string& location, const StorageSettings& settings) {
+  for (const std::string_view scheme : {"s3://", "s3a://", "s3p://"}) {
+    if (location.starts_with(scheme)) return OpenS3Storage(location.substr(scheme.size()), settings);
+  }
   return std::make_unique<FolderStorage>(LocalPath(location));
 }
 

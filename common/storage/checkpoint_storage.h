@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -29,7 +30,14 @@ class CheckpointStorage {
   virtual void RemoveAll() = 0;
 };
 
+// Names also come from manifests, which users can edit. Throws Error(kData) for one that could leave the folder.
+const std::string& CheckedFileName(const std::string& name);
+
+// A job's SET keys, of which storage reads those that start with "s3.".
+using StorageSettings = std::map<std::string, std::string>;
+
 // Touches nothing yet. Throws Error(kUser) for an unknown scheme.
-std::unique_ptr<CheckpointStorage> OpenCheckpointStorage(const std::string& location);
+std::unique_ptr<CheckpointStorage> OpenCheckpointStorage(const std::string& location,
+                                                         const StorageSettings& settings = {});
 
 }  // namespace millrace

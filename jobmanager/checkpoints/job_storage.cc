@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <unordered_set>
 
+#include "common/base/crash_point.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "jobmanager/checkpoints/manifest_file.h"
@@ -29,7 +30,8 @@ std::vector<JobStorage::StoredJob> JobStorage::LoadAll(const KeyValueStore& stor
   for (const auto& [key, value] : store.WithPrefix(kRecordKey)) {
     auto record = Parse<proto::JobRecord>(value, key);
     if (record.format_version() > kJobRecordVersion) {
-      Fail(Fault::kUser, "the data folder was written by a later release of Millrace (format {})", record.format_version());
+      Fail(Fault::kUser, "the data folder was written by a later release of Millrace (format {})",
+           record.format_version());
     }
     const std::string graph_key = kGraphKey + record.status().id();
     jobs.push_back({std::move(record), Parse<proto::JobGraph>(store.Get(graph_key), graph_key)});
@@ -38,8 +40,12 @@ std::vector<JobStorage::StoredJob> JobStorage::LoadAll(const KeyValueStore& stor
 }
 
 JobStorage::JobStorage(KeyValueStore& store, const std::string& job_id, const std::string& location,
-                       std::string scratch_folder)
-    : store_(store), job_id_(job_id), scratch_folder_(std::move(scratch_folder)), files_(OpenCheckpointStorage(location)) {
+                       StorageSettings settings, std::string scratch_folder)
+    : store_(store),
+      job_id_(job_id),
+      settings_(std::move(settings)),
+      scratch_folder_(std::move(scratch_folder)),
+      files_(OpenCheckpointStorage(location, settings_)) {
   if (const auto stored = store.Get(kCheckpointKey + job_id)) {
     latest_ = std::make_shared<proto::Manifest>(Parse<proto::Manifest>(stored, kCheckpointKey + job_id));
   }
@@ -52,7 +58,8 @@ void JobStorage::CopyFiles(const proto::Manifest& manifest, CheckpointStorage& f
     from.Download(file.name(), local);
     if (const auto size = static_cast<int64_t>(std::filesystem::file_size(local)); size != file.size()) {
       std::filesystem::remove(local);
-      Fail(Fault::kData, "the checkpoint file {} is damaged: it has {} bytes and not {}", file.name(), size, file.size());
+      Fail(Fault::kData, "the checkpoint file {} is damaged: it has {} bytes and not {}", file.name(), size,
+           file.size());
     }
     to.Upload(local, file.name());
   }
@@ -69,7 +76,7 @@ void JobStorage::CopyFiles(const proto::Manifest& manifest, CheckpointStorage& f
 
 void JobStorage::Import(proto::Manifest manifest, const std::string& location) {
   try {
-    CopyFiles(manifest, *OpenCheckpointStorage(location), *files_);
+    CopyFiles(manifest, *OpenCheckpointStorage(location, settings_), *files_);
   } catch (const Error& error) {
     files_->RemoveAll();
     Fail(Fault::kUser, "cannot restore from {}: {}", location, error.what());
@@ -90,8 +97,11 @@ void JobStorage::Save(const proto::JobRecord& record) {
 
 void JobStorage::Commit(const proto::Manifest& manifest) {
   manifest_file_is_current_ = false;
+  if (latest_) CrashPoint("before-manifest");
   WriteManifest(manifest, *files_);
+  if (latest_) CrashPoint("before-commit");
   store_.Apply({{kCheckpointKey + job_id_, manifest.SerializeAsString()}});
+  if (latest_) CrashPoint("after-commit");
   latest_ = std::make_shared<proto::Manifest>(manifest);
   manifest_file_is_current_ = true;
 }
@@ -110,10 +120,11 @@ void JobStorage::RemoveUnusedFiles() {
     const std::optional<int64_t> checkpoint = ParseWholeNumber(name.substr(0, name.find('-')));
     if (checkpoint && *checkpoint <= latest_->checkpoint() && !used.contains(name)) files_->Remove(name);
   }
+  CrashPoint("after-cleanup");
 }
 
 void JobStorage::WriteSavepoint(const proto::Manifest& manifest, const std::string& location) {
-  const std::unique_ptr<CheckpointStorage> savepoint = OpenCheckpointStorage(location);
+  const std::unique_ptr<CheckpointStorage> savepoint = OpenCheckpointStorage(location, settings_);
   try {
     CopyFiles(manifest, *files_, *savepoint);
     WriteManifest(manifest, *savepoint);
@@ -124,6 +135,7 @@ void JobStorage::WriteSavepoint(const proto::Manifest& manifest, const std::stri
 }
 
 void JobStorage::End(const proto::JobRecord& record, bool keep_checkpoint) {
+  CrashPoint("before-end");
   if (keep_checkpoint && latest_) {
     Save(record);
     return RepairManifestFile();

@@ -20,7 +20,8 @@ class JobStorage {
   static std::vector<StoredJob> LoadAll(const KeyValueStore& store);
 
   // `scratch_folder` takes files on their way to or from a savepoint.
-  JobStorage(KeyValueStore& store, const std::string& job_id, const std::string& location, std::string scratch_folder);
+  JobStorage(KeyValueStore& store, const std::string& job_id, const std::string& location, StorageSettings settings,
+             std::string scratch_folder);
 
   // Copies the savepoint's files, so that the job does not depend on it. Create then stores it as the job's checkpoint.
   void Import(proto::Manifest manifest, const std::string& location);
@@ -46,6 +47,7 @@ class JobStorage {
 
   KeyValueStore& store_;
   const std::string job_id_;
+  const StorageSettings settings_;
   const std::string scratch_folder_;
   const std::unique_ptr<CheckpointStorage> files_;
   std::shared_ptr<const proto::Manifest> latest_;

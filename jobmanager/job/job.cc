@@ -1,5 +1,6 @@
 #include "jobmanager/job/job.h"
 
+#include "common/base/crash_point.h"
 #include "common/base/log.h"
 #include "jobmanager/job/source_coordinator.h"
 
@@ -206,6 +207,7 @@ void Job::Deploy(proto::Deployment deployment, const Sources& sources) {
     run_->outline.mutable_nodes(node)->set_listed_parallelism(deployment.restore(node).listed_parallelism());
   }
   if (record_.attempt() > 1) CloseListenersElsewhere();
+  CrashPoint("before-deploy");
   attempt_->Deploy(std::move(deployment));
   for (const auto& source : sources) {
     if (source->discovery_interval_ms() > 0) DiscoverLater(source);

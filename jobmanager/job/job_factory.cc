@@ -51,9 +51,10 @@ void EndUnstarted(proto::JobRecord& record, proto::JobState state, const std::st
 
 }  // namespace
 
-std::unique_ptr<JobStorage> JobFactory::OpenStorage(const proto::JobRecord& record) const {
+std::unique_ptr<JobStorage> JobFactory::OpenStorage(const proto::JobRecord& record,
+                                                    const proto::JobGraph& graph) const {
   return std::make_unique<JobStorage>(store_, record.status().id(), record.status().checkpoint_location(),
-                                      scratch_folder());
+                                      JobSettings(graph, services_.is_embedded).storage, scratch_folder());
 }
 
 std::shared_ptr<Job> JobFactory::Submit(proto::JobGraph graph, const std::vector<proto::PluginRef>& plugins,
@@ -74,9 +75,10 @@ std::shared_ptr<Job> JobFactory::Submit(proto::JobGraph graph, const std::vector
                                      ? OwnLocation(status.id())
                                      : Below(UsersLocation(settings.checkpoint_folder), status.id()));
 
-  std::unique_ptr<JobStorage> storage = OpenStorage(record);
+  std::unique_ptr<JobStorage> storage = OpenStorage(record, graph);
   if (const std::string& from = settings.restore_from; !from.empty()) {
-    storage->Import(FitSavepoint(ReadManifest(*OpenCheckpointStorage(from), from), graph, settings), from);
+    storage->Import(FitSavepoint(ReadManifest(*OpenCheckpointStorage(from, settings.storage), from), graph, settings),
+                    from);
   }
   storage->Create(record, graph);
   return std::make_shared<Job>(services_, std::move(record), std::move(graph), std::move(storage));
@@ -89,7 +91,7 @@ std::vector<std::shared_ptr<Job>> JobFactory::Recover(bool go_on) const {
     if (JobSettings(graph, services_.is_embedded).checkpoint_folder.empty()) {
       record.mutable_status()->set_checkpoint_location(OwnLocation(record.status().id()));
     }
-    std::unique_ptr<JobStorage> storage = OpenStorage(record);
+    std::unique_ptr<JobStorage> storage = OpenStorage(record, graph);
     if (record.status().state() < proto::FINISHED) {
       if (services_.plugins.TakeMark(record.status().id())) record.set_plugin_crashes(record.plugin_crashes() + 1);
       if (record.plugin_crashes() >= kMostPluginCrashes) {
@@ -108,7 +110,7 @@ std::vector<std::shared_ptr<Job>> JobFactory::Recover(bool go_on) const {
 std::shared_ptr<Job> JobFactory::Revive(proto::JobRecord record, proto::JobGraph graph) const {
   record.mutable_status()->set_state(proto::WAITING);
   record.mutable_status()->clear_failures();
-  std::unique_ptr<JobStorage> storage = OpenStorage(record);
+  std::unique_ptr<JobStorage> storage = OpenStorage(record, graph);
   return std::make_shared<Job>(services_, std::move(record), std::move(graph), std::move(storage));
 }
 

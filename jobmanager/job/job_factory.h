@@ -24,7 +24,7 @@ class JobFactory {
   std::string scratch_folder() const { return folder_ + "/scratch"; }
 
  private:
-  std::unique_ptr<JobStorage> OpenStorage(const proto::JobRecord& record) const;
+  std::unique_ptr<JobStorage> OpenStorage(const proto::JobRecord& record, const proto::JobGraph& graph) const;
 
   const JobServices& services_;
   KeyValueStore& store_;

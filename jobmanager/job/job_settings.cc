@@ -106,6 +106,7 @@ JobSettings::JobSettings(const proto::JobGraph& graph, bool is_embedded) {
   checkpoint_timeout_ms = read.Duration({"execution.checkpointing.timeout"}, 10 * kMinute);
   checkpoint_folder = read.Text({"execution.checkpointing.dir", "state.checkpoints.dir"});
   savepoint_folder = read.Text({"execution.checkpointing.savepoint-dir", "state.savepoints.dir"});
+  storage.insert(graph.settings().begin(), graph.settings().end());
 
   restore_from = read.Text({"execution.state-recovery.path", "execution.savepoint.path"});
   if (restore_from.ends_with(std::string("/") + kManifestName)) restore_from.erase(restore_from.rfind('/'));

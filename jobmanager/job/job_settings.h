@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "common/storage/checkpoint_storage.h"
+
 namespace millrace {
 namespace proto {
 class JobGraph;
@@ -40,6 +42,7 @@ struct JobSettings {
   int64_t checkpoint_timeout_ms = 0;
   std::string checkpoint_folder;  // Empty for the JobManager's own, as is the next.
   std::string savepoint_folder;
+  StorageSettings storage;
 
   std::string restore_from;
   bool may_drop_state = false;

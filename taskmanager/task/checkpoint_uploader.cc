@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "common/base/crash_point.h"
 #include "common/base/error.h"
 #include "common/values/utf8.h"
 
@@ -55,7 +56,9 @@ void CheckpointUploader::Store(int64_t checkpoint, int node, StateSnapshot& snap
   try {
     snapshot.WriteTo(path, abandoned_);
     file.set_size(static_cast<int64_t>(std::filesystem::file_size(path)));
+    CrashPoint("before-upload");
     environment_.storage->Upload(path, file.name());
+    CrashPoint("after-upload");
   } catch (...) {
     std::remove(path.c_str());
     throw;

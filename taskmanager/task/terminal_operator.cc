@@ -1,5 +1,6 @@
 #include "taskmanager/task/terminal_operator.h"
 
+#include "common/base/crash_point.h"
 #include "common/columns/batch_wire.h"
 #include "connectors/host/table_sink.h"
 
@@ -15,6 +16,7 @@ class SinkOperator final : public TerminalOperator {
     for (const auto& subtask : restored.subtasks())
       staged.insert(staged.end(), subtask.staged().begin(), subtask.staged().end());
     sink_->Recover(staged);
+    if (!staged.empty()) CrashPoint("after-recover");
   }
 
   void Process(int /*port*/, const Batch& batch) override {
@@ -32,13 +34,16 @@ class SinkOperator final : public TerminalOperator {
   void Stage(int64_t checkpoint, proto::SubtaskCheckpoint& into) override {
     if (std::string staged = sink_->Stage(checkpoint, context_.watermark()); !staged.empty()) {
       unpublished_.push_back({checkpoint, std::move(staged)});
+      CrashPoint("after-stage");
     }
     for (const Staged& staged : unpublished_) into.add_staged(staged.content);
   }
 
   void Publish(int64_t checkpoint) override {
     for (; !unpublished_.empty() && unpublished_.front().checkpoint <= checkpoint; unpublished_.pop_front()) {
+      CrashPoint("before-publish");
       sink_->Publish(unpublished_.front().content);
+      CrashPoint("after-publish");
     }
   }
 

@@ -15,17 +15,20 @@ namespace {
 
 void AwaitLog(Process& daemon, const std::string& text) {
   WaitUntil("a daemon logs '" + text + "'", [&] {
-    if (!daemon.is_running()) throw std::runtime_error("a daemon has ended: " + daemon.errors());
-    return daemon.errors().find(text) != std::string::npos;
+    const bool was_running = daemon.is_running();
+    if (daemon.errors().find(text) != std::string::npos) return true;
+    if (!was_running) throw std::runtime_error("a daemon has ended: " + daemon.errors());
+    return false;
   });
 }
 
 }  // namespace
 
-TestCluster::TestCluster(int workers, int slots_each)
+TestCluster::TestCluster(int workers, int slots_each, const std::string& host)
     : token_(RandomHex(16)),
+      host_(host),
       rpc_port_(FreePort()),
-      address_("127.0.0.1:" + std::to_string(rpc_port_)),
+      address_(host + ':' + std::to_string(rpc_port_)),
       job_manager_{nullptr, folder_.path() + "/jobmanager", FreePort()} {
   StartJobManager();
   for (int index = 0; index < workers; ++index) AddWorker(slots_each);
@@ -41,13 +44,14 @@ std::unique_ptr<Process> TestCluster::Spawn(const char* role, const Daemon& daem
                                             const std::vector<std::string>& flags) const {
   std::vector<std::string> command = {BuildPath("bin/millrace"), role,          "--data-dir",
                                       daemon.data_dir,           "--http-port", std::to_string(daemon.http_port)};
+  command.insert(command.begin(), wrapper_.begin(), wrapper_.end());
   command.insert(command.end(), flags.begin(), flags.end());
   return std::make_unique<Process>(command, Process::Environment{{"MILLRACE_TOKEN", token_}, {"TZ", "UTC"}});
 }
 
 void TestCluster::StartJobManager() {
   if (job_manager_.process) earlier_logs_ += job_manager_.process->errors();
-  job_manager_.process = Spawn("jobmanager", job_manager_, {"--rpc-port", std::to_string(rpc_port_)});
+  job_manager_.process = Spawn("jobmanager", job_manager_, {"--bind", host_, "--rpc-port", std::to_string(rpc_port_)});
   AwaitLog(*job_manager_.process, "listens on");
   api_ = ConnectToCluster(address_, token_);
 }

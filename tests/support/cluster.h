@@ -18,7 +18,7 @@ class TestCluster {
   };
 
   // Returns once the workers are registered.
-  explicit TestCluster(int workers = 2, int slots_each = 1);
+  explicit TestCluster(int workers = 2, int slots_each = 1, const std::string& host = "127.0.0.1");
   ~TestCluster();
 
   // Also after a kill, on the same folder and ports.
@@ -26,6 +26,8 @@ class TestCluster {
   void KillJobManager();
   // Gives its index, once it is registered.
   size_t AddWorker(int slots = 1, const std::vector<std::string>& more_flags = {});
+  // The daemons that start from now on run under this command, such as `env NAME=VALUE` or `nsenter`.
+  void WrapDaemons(std::vector<std::string> command) { wrapper_ = std::move(command); }
   // With SIGKILL.
   void KillWorker(size_t index);
 
@@ -54,6 +56,8 @@ class TestCluster {
 
   TemporaryFolder folder_;
   const std::string token_;
+  const std::string host_;
+  std::vector<std::string> wrapper_;
   const int rpc_port_;
   const std::string address_;
   Daemon job_manager_;
