@@ -5,13 +5,6 @@
 
 namespace millrace {
 
-uint64_t RowTree::PrefixOf(std::string_view key) {
-  if (key.size() >= 8) return __builtin_bswap64(Load<uint64_t>(key.data()));
-  uint64_t prefix = 0;
-  for (size_t i = 0; i < key.size(); ++i) prefix |= uint64_t{static_cast<uint8_t>(key[i])} << (56 - 8 * i);
-  return prefix;
-}
-
 // One search for a key, and the change made where it ends.
 //
 // An inner node keeps no keys, since rows come and go. Its slot has a prefix that is at most those of the child's keys

@@ -30,6 +30,8 @@ class RowTree {
     explicit operator bool() const { return leaf_ != nullptr; }
     const StoredRow* row() const { return static_cast<const StoredRow*>(leaf_->slots()[index_].item); }
     const StoredRow* operator->() const { return row(); }
+    // PrefixOf the row's key.
+    uint64_t prefix() const { return leaf_->slots()[index_].prefix; }
     void Next() {
       if (++index_ == leaf_->size) *this = {leaf_->next, 0};
     }
@@ -47,7 +49,12 @@ class RowTree {
   };
 
   // Orders keys as their bytes do, except that it may be equal for different keys.
-  static uint64_t PrefixOf(std::string_view key);
+  static uint64_t PrefixOf(std::string_view key) {
+    if (key.size() >= 8) return __builtin_bswap64(Load<uint64_t>(key.data()));
+    uint64_t prefix = 0;
+    for (size_t i = 0; i < key.size(); ++i) prefix |= uint64_t{static_cast<uint8_t>(key[i])} << (56 - 8 * i);
+    return prefix;
+  }
 
   size_t size() const { return size_; }
   Cursor First() const;

@@ -42,6 +42,7 @@ class Stream {
         }
       }
       node.Send(0, changes);
+      if (Below(4) != 0) node.Flush();
       if (Below(20) == 0) node.Checkpoint();
       if (Below(20) == 0) node.Restart(1 + static_cast<int>(Below(3)));
     }

@@ -129,9 +129,16 @@ void Subtasks::Finish() {
   for (const auto& subtask : subtasks_) subtask->running->Finish();
 }
 
-void Subtasks::Checkpoint() {
+void Subtasks::Flush() {
   for (const auto& subtask : subtasks_) {
     subtask->running->Flush();
+    subtask->Maintain();
+  }
+}
+
+void Subtasks::Checkpoint() {
+  Flush();
+  for (const auto& subtask : subtasks_) {
     const auto snapshot = subtask->stored.Snapshot(std::exchange(subtask->needs_full_snapshot, false));
     if (snapshot->is_full()) subtask->files.clear();
     if (snapshot->empty()) continue;

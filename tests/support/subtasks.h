@@ -43,6 +43,7 @@ class Subtasks {
   void AdvanceWatermark(int64_t watermark);
   void EndPort(int port);
   void Finish();
+  void Flush();
   void Checkpoint();
   // Takes a checkpoint, and goes on from it with new operators.
   void Restart(int parallelism);

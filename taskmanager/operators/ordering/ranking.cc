@@ -13,10 +13,30 @@ void Ranking::Open(MapState& state, Entry* entry, int64_t last_rank) {
   Store(state.Edit(entry), Standing{.arrivals = 1, .last_rank = last_rank});
 }
 
-std::optional<std::string_view> Ranking::Threshold(const Entry* entry) {
+uint64_t Ranking::WorstPrefix(const Entry* entry) {
   const Standing standing = StandingOf(entry);
-  if (standing.rank_of_last < standing.last_rank || MapState::Size(entry) == 0) return std::nullopt;
-  return SortKeyOf(MapState::Last(entry).row());
+  if (standing.rank_of_last < standing.last_rank || MapState::Size(entry) == 0) return UINT64_MAX;
+  return MapState::Last(entry).prefix();
+}
+
+// Best first, and no more than can get a rank.
+void Ranking::SortContenders(std::span<const Arrival> rows, const Standing& standing) {
+  contenders_.clear();
+  for (const Arrival& row : rows) {
+    contenders_.push_back({RowTree::PrefixOf(row.sort_key), TieFor(standing.arrivals + contenders_.size()), &row});
+  }
+  const auto ranks_before = [](const Contender& a, const Contender& b) {
+    if (a.prefix != b.prefix) return a.prefix < b.prefix;
+    const int order = a.arrival->sort_key.compare(b.arrival->sort_key);
+    return order != 0 ? order < 0 : a.tie < b.tie;
+  };
+  const int64_t room = std::max<int64_t>(standing.last_rank, 1);
+  if (plan_.function == RankFunction::kRowNumber && std::ssize(contenders_) / 2 > room) {
+    std::partial_sort(contenders_.begin(), contenders_.begin() + room, contenders_.end(), ranks_before);
+    contenders_.resize(room);
+  } else {
+    std::sort(contenders_.begin(), contenders_.end(), ranks_before);
+  }
 }
 
 // The rank of a row that follows one of rank `rank`.
@@ -41,30 +61,43 @@ void Ranking::List(const Entry* entry, std::vector<Ranked>& rows) const {
 void Ranking::Insert(MapState& state, Entry* entry, std::span<const Arrival> rows) {
   Standing standing = StandingOf(entry);
   const bool shares_ranks = plan_.function != RankFunction::kRowNumber;
-  const StoredRow* last = MapState::Size(entry) == 0 ? nullptr : MapState::Last(entry).row();
-  const uint64_t first_arrival = std::exchange(standing.arrivals, standing.arrivals + rows.size());
-  const auto place_of = [&](size_t i) {
-    return place_.Make(rows[i].sort_key, TieFor(first_arrival + (plan_.latest_wins_ties ? rows.size() - 1 - i : i)));
+  SortContenders(rows, standing);
+  standing.arrivals += rows.size();
+  const auto place_of = [&](const Contender& row) { return place_.Make(row.arrival->sort_key, row.tie); };
+  // The prefixes mostly decide, which spares a visit to the last row.
+  const auto comes_last = [&](const Contender& row) {
+    const MapCursor last = MapState::Last(entry);
+    if (!last) return true;
+    const bool prefixes_decide = row.arrival->sort_key.size() >= 8 && row.prefix != last.prefix();
+    return prefixes_decide ? row.prefix > last.prefix() : place_of(row) > last->key();
   };
 
-  if (last == nullptr || place_of(0) > last->key()) {
-    // They all go to the end, so no other row moves, however many there are.
-    for (size_t i = 0; i < rows.size(); ++i) {
-      const bool ties = shares_ranks && last != nullptr && rows[i].sort_key == SortKeyOf(last);
+  if (comes_last(contenders_[0])) {
+    // No other row moves, however many there are.
+    for (const Contender& row : contenders_) {
+      const bool ties =
+          shares_ranks && MapState::Size(entry) != 0 && row.arrival->sort_key == SortKeyOf(MapState::Last(entry).row());
       const int64_t rank = RankAfter(standing.rank_of_last, MapState::Size(entry), ties);
       if (rank > standing.last_rank) break;
-      last = state.Put(entry, place_of(i), rows[i].row);
+      const StoredRow* stored = state.Put(entry, place_of(row), row.arrival->row);
       standing.rank_of_last = rank;
-      if (output_ != nullptr && rank >= plan_.first_rank) output_->Add(Change::kInsert, last->data(), rank);
+      if (output_ != nullptr && rank >= plan_.first_rank) output_->Add(Change::kInsert, stored->data(), rank);
     }
   } else {
-    if (output_ != nullptr) List(entry, before_);
-    for (size_t i = 0; i < rows.size(); ++i) {
-      const bool is_full = !shares_ranks && static_cast<int64_t>(MapState::Size(entry)) == standing.last_rank;
-      const std::string_view place = place_of(i);
-      if (is_full && place > MapState::Last(entry)->key()) break;
-      if (is_full) state.Remove(entry, MapState::Last(entry)->key());
-      state.Put(entry, place, rows[i].row);
+    if (output_ != nullptr) {
+      List(entry, before_);
+      // Most of a short list will shift, and be emitted.
+      for (const Ranked& old : std::span(before_).last(std::min<size_t>(before_.size(), 16))) {
+        __builtin_prefetch(old.row);
+        __builtin_prefetch(old.row->data() + 48);
+      }
+    }
+    for (const Contender& row : contenders_) {
+      if (!shares_ranks && static_cast<int64_t>(MapState::Size(entry)) == standing.last_rank) {
+        if (comes_last(row)) break;
+        state.Remove(entry, MapState::Last(entry)->key());
+      }
+      state.Put(entry, place_of(row), row.arrival->row);
     }
     standing.rank_of_last = static_cast<int64_t>(MapState::Size(entry));
     if (output_ != nullptr || shares_ranks) {

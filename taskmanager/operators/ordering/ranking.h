@@ -30,9 +30,8 @@ class Ranking {
   static void Open(MapState& state, Entry* entry, int64_t last_rank);
   static Standing StandingOf(const Entry* entry) { return Load<Standing>(entry->data()); }
 
-  // Over inserts: the sort key after which no row can be among the wanted, or nothing while there is room.
-  static std::optional<std::string_view> Threshold(const Entry* entry);
-  // `rows` are in the order of their ranks.
+  // Over inserts: no row whose sort key has a higher prefix can be among the wanted.
+  static uint64_t WorstPrefix(const Entry* entry);
   void Insert(MapState& state, Entry* entry, std::span<const Arrival> rows);
   void Update(MapState& state, Entry* entry, std::span<const Arrival> changes);
   // Adds the wanted rows as inserts.
@@ -44,6 +43,13 @@ class Ranking {
     int64_t rank;
   };
 
+  struct Contender {
+    uint64_t prefix;
+    uint64_t tie;
+    const Arrival* arrival;
+  };
+
+  void SortContenders(std::span<const Arrival> rows, const Standing& standing);
   int64_t RankAfter(int64_t rank, size_t rows_before, bool ties) const;
   void List(const Entry* entry, std::vector<Ranked>& rows) const;
   void EmitDifference();
@@ -63,6 +69,7 @@ class Ranking {
   MapState* ties_;
   PlaceKey place_;
   PlaceKey tie_key_;
+  std::vector<Contender> contenders_;
   std::vector<Ranked> before_;
   std::vector<Ranked> after_;
 };

@@ -9,6 +9,12 @@ namespace {
 
 // Rows that an operator before this one emits when a window of processing time ends need a moment to arrive.
 constexpr int64_t kProcessingTimeGraceMillis = 200;
+// While more input is ready, this much is ranked together. Rows that are displaced at once are then never stored or
+// emitted, and a key's rows shift once.
+constexpr size_t kMostHeldRows = 8192;
+constexpr int64_t kLongestHoldMillis = 20;
+// Output is decoded a column at a time, so its rows should stay in the cache.
+constexpr size_t kEmittedRows = 1024;
 
 // Each window is a slice of the state. Without windows there is one slice.
 class TopN final : public Operator {
@@ -27,7 +33,7 @@ class TopN final : public Operator {
         ranking_(plan_, emits_once_ ? nullptr : &output_, ties_) {}
 
   void Process(int, const Batch& batch) override {
-    if (!has_windows()) return Rank(batch, slices_.At(0));
+    if (!has_windows()) return Hold(batch);
     std::map<int64_t, std::vector<RowIndex>> windows;
     auto window = windows.end();
     for (RowIndex row = 0; row < batch.rows; ++row) {
@@ -45,23 +51,35 @@ class TopN final : public Operator {
     AskForWake();
   }
 
+  void Flush() override {
+    if (held_.empty()) return;
+    const Batch batch = held_.size() == 1 ? held_[0] : Concatenate(held_);
+    held_.clear();
+    held_rows_ = 0;
+    Rank(batch, slices_.At(0));
+  }
+
   void OnWatermark(int64_t watermark) override {
+    Flush();
     if (watermark == kEndOfTime || (has_windows() && !plan_.window_in_processing_time)) CloseUpTo(watermark);
   }
 
   void OnProcessingTime(int64_t wall_millis) override {
+    Flush();
     if (plan_.window_in_processing_time) CloseUpTo(wall_millis - kProcessingTimeGraceMillis);
     AskForWake();
   }
 
  private:
-  struct Candidate {
-    uint64_t prefix;
-    RowIndex row;
-  };
-
   bool has_windows() const { return plan_.window_end >= 0; }
   int64_t ClosingTime(int64_t window_end) { return zone_.ToLatestInstant(window_end - 1); }
+
+  void Hold(const Batch& batch) {
+    if (held_.empty()) context_.WakeAt(WallMillis() + kLongestHoldMillis);
+    held_.push_back(batch);
+    held_rows_ += batch.rows;
+    if (held_rows_ >= kMostHeldRows) Flush();
+  }
 
   void AskForWake() {
     if (!plan_.window_in_processing_time || slices_.empty()) return;
@@ -75,7 +93,7 @@ class TopN final : public Operator {
       state.Scan([&](std::span<Entry* const> entries) {
         for (const Entry* entry : entries) {
           ranking_.ListFinal(entry, output_);
-          if (output_.size() >= kBatchRows / 2) output_.Emit(state.PinRows());
+          if (output_.size() >= kEmittedRows) output_.Emit(state.PinRows());
         }
         output_.Emit(state.PinRows());
       });
@@ -88,35 +106,57 @@ class TopN final : public Operator {
     state.FindOrInsert(keys_.Read(batch), entries_);
     groups_.Build(entries_);
     for (size_t group = 0; group < groups_.size(); ++group) MapState::PrefetchItems(groups_.entry(group));
-    EncodeSortKeys(batch.columns, batch.rows, plan_.order, sort_keys_);
+    const Batch chosen = Choose(batch, state);
+    EncodeSortKeys(chosen.columns, chosen.rows, plan_.order, sort_keys_);
+    const EncodedRows& rows = output_.Encode(chosen);
+    for (size_t group = 0, next = 0; group < groups_.size(); ++group) {
+      arrivals_.clear();
+      for (; next < chosen_ends_[group]; ++next) {
+        arrivals_.push_back({sort_keys_[next], rows[next], IsRetraction(chosen.change(next))});
+      }
+      if (arrivals_.empty()) continue;
+      Entry* entry = groups_.entry(group);
+      updates_ ? ranking_.Update(state, entry, arrivals_) : ranking_.Insert(state, entry, arrivals_);
+      if (updates_ && ttl_ms_ != 0) KeepTiesAlive(entry);
+      if (output_.size() >= kEmittedRows) output_.Emit(state.PinRows());
+    }
+    if (output_.size() != 0) output_.Emit(state.PinRows());
+  }
+
+  // The rows that may get a wanted rank, group by group. Only they are encoded.
+  Batch Choose(const Batch& batch, MapState& state) {
+    if (!updates_)
+      EncodeSortKeys(batch.columns, batch.rows, std::span(plan_.order).first(plan_.order.empty() ? 0 : 1), sort_keys_);
     chosen_.clear();
     chosen_ends_.clear();
     for (size_t group = 0; group < groups_.size(); ++group) {
       Entry* entry = groups_.entry(group);
       const RowIndices rows = groups_.rows(group);
       if (Ranking::StandingOf(entry).arrivals == 0) Ranking::Open(state, entry, LastRankFor(batch, rows[0]));
-      if (updates_) {
-        chosen_.insert(chosen_.end(), rows.begin(), rows.end());
-      } else {
-        ChooseContenders(entry, rows);
+      const uint64_t worst = updates_ ? 0 : WorstPrefix(entry, rows);
+      for (const RowIndex row : rows) {
+        if (updates_ || RowTree::PrefixOf(sort_keys_[row]) <= worst) chosen_.push_back(row);
       }
       chosen_ends_.push_back(chosen_.size());
     }
+    return Select(batch, chosen_);
+  }
 
-    const EncodedRows& rows = output_.Encode(Select(batch, chosen_));
-    for (size_t group = 0, next = 0; group < groups_.size(); ++group) {
-      arrivals_.clear();
-      for (; next < chosen_ends_[group]; ++next) {
-        arrivals_.push_back(
-            {sort_keys_[chosen_[next]], rows[next], updates_ && IsRetraction(batch.change(chosen_[next]))});
-      }
-      if (arrivals_.empty()) continue;
-      Entry* entry = groups_.entry(group);
-      updates_ ? ranking_.Update(state, entry, arrivals_) : ranking_.Insert(state, entry, arrivals_);
-      if (updates_ && ttl_ms_ != 0) KeepTiesAlive(entry);
-      if (output_.size() >= kBatchRows) output_.Emit(state.PinRows());
+  // A row whose sort key starts with more than this has enough better rows, in the state or among `rows`.
+  uint64_t WorstPrefix(const Entry* entry, RowIndices rows) {
+    const uint64_t worst = Ranking::WorstPrefix(entry);
+    const int64_t room = Ranking::StandingOf(entry).last_rank;
+    if (plan_.function == RankFunction::kDenseRank || room < 1 || std::ssize(rows) <= room) return worst;
+    // A heap of the best so far, which few later rows enter.
+    prefixes_.assign(room, worst);
+    for (const RowIndex row : rows) {
+      const uint64_t prefix = RowTree::PrefixOf(sort_keys_[row]);
+      if (prefix >= prefixes_.front()) continue;
+      std::ranges::pop_heap(prefixes_);
+      prefixes_.back() = prefix;
+      std::ranges::push_heap(prefixes_);
     }
-    if (output_.size() != 0) output_.Emit(state.PinRows());
+    return prefixes_.front();
   }
 
   void KeepTiesAlive(const Entry* entry) {
@@ -127,34 +167,6 @@ class TopN final : public Operator {
     if (plan_.last_rank_column < 0) return plan_.last_rank;
     const Column& limits = *batch.columns[plan_.last_rank_column];
     return limits.IsNull(row) ? 0 : limits.values<int64_t>()[row];
-  }
-
-  // Adds those rows to chosen_ that may get a wanted rank, best first. Only they are encoded.
-  void ChooseContenders(const Entry* entry, RowIndices rows) {
-    const std::optional<std::string_view> threshold = Ranking::Threshold(entry);
-    candidates_.clear();
-    const uint64_t threshold_prefix = threshold ? RowTree::PrefixOf(*threshold) : UINT64_MAX;
-    const bool tie_contends = plan_.latest_wins_ties || plan_.function != RankFunction::kRowNumber;
-    for (const RowIndex row : rows) {
-      const uint64_t prefix = RowTree::PrefixOf(sort_keys_[row]);
-      if (prefix > threshold_prefix) continue;
-      if (prefix == threshold_prefix && threshold && sort_keys_[row].compare(*threshold) >= (tie_contends ? 1 : 0))
-        continue;
-      candidates_.push_back({prefix, row});
-    }
-    const auto ranks_before = [this](const Candidate& a, const Candidate& b) {
-      if (a.prefix != b.prefix) return a.prefix < b.prefix;
-      const int order = sort_keys_[a.row].compare(sort_keys_[b.row]);
-      return order != 0 ? order < 0 : plan_.latest_wins_ties ? a.row > b.row : a.row < b.row;
-    };
-    const int64_t room = std::max<int64_t>(Ranking::StandingOf(entry).last_rank, 0);
-    if (plan_.function == RankFunction::kRowNumber && std::ssize(candidates_) > room) {
-      std::partial_sort(candidates_.begin(), candidates_.begin() + room, candidates_.end(), ranks_before);
-      candidates_.resize(room);
-    } else {
-      std::sort(candidates_.begin(), candidates_.end(), ranks_before);
-    }
-    for (const Candidate& candidate : candidates_) chosen_.push_back(candidate.row);
   }
 
   RankPlan plan_;
@@ -169,10 +181,12 @@ class TopN final : public Operator {
   RowWriter output_;
   Ranking ranking_;
 
+  std::vector<Batch> held_;
+  size_t held_rows_ = 0;
   std::vector<Entry*> entries_;
   EntryGroups groups_;
   EncodedRows sort_keys_;
-  std::vector<Candidate> candidates_;
+  std::vector<uint64_t> prefixes_;
   std::vector<RowIndex> chosen_;
   std::vector<size_t> chosen_ends_;
   std::vector<Ranking::Arrival> arrivals_;
