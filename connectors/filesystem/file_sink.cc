@@ -33,7 +33,7 @@ FileSink::FileSink(sdk::Table& table)
       commit_(table),
       publisher_(root_, PartPrefix(table), table.options().String("sink.partition-commit.success-file.name")) {
   const sdk::Options& options = table.options();
-  for (const std::string& key : partition_keys_) partition_columns_.push_back(table.Bind<sdk::AsText>(key));
+  for (const std::string& key : partition_keys_) partition_columns_.emplace_back(table, key);
   if (options.String("sink.partition-commit.success-file.name").find('/') != std::string::npos) {
     throw sdk::InvalidTable("'sink.partition-commit.success-file.name' is a file's name, with no '/'");
   }
@@ -81,17 +81,6 @@ void FileSink::Recover(const std::vector<std::string>& staged) {
   publisher_.DiscardAttemptsBefore(table_.subtask().attempt);
 }
 
-size_t FileSink::EndOfRun(const sdk::Input& rows, size_t begin) const {
-  size_t end = rows.size();
-  for (const auto& column : partition_columns_) {
-    const std::string_view value = rows.Get(column, begin);
-    size_t row = begin + 1;
-    while (row < end && rows.Get(column, row) == value) ++row;
-    end = row;
-  }
-  return end;
-}
-
 void FileSink::AppendFolder(size_t key, std::string_view value, std::string& folder) const {
   constexpr size_t kLongestName = 255;
   const size_t start = folder.size();
@@ -108,10 +97,11 @@ void FileSink::Write(const sdk::Input& rows) {
   now_ = SteadyMillis();
   std::string folder;
   for (size_t begin = 0, end = 0; begin < rows.size(); begin = end) {
-    end = EndOfRun(rows, begin);
+    end = rows.size();
+    for (const PartitionColumn& column : partition_columns_) end = column.EndOfRun(rows, begin, end);
     folder.clear();
     for (size_t key = 0; key < partition_keys_.size(); ++key)
-      AppendFolder(key, rows.Get(partition_columns_[key], begin), folder);
+      AppendFolder(key, partition_columns_[key].Text(rows, begin), folder);
     commit_.NoteWrite(folder);
     WriteRun(folder, rows, begin, end);
   }
@@ -200,7 +190,8 @@ std::vector<std::string> FileSink::OverwrittenFolders(const StagedParts& staged)
   const sdk::Options::Values named = table_.static_partition();
   if (named.size() == partition_keys_.size()) {
     std::string folder;
-    for (size_t key = 0; key < partition_keys_.size(); ++key) AppendFolder(key, named.at(partition_keys_[key]), folder);
+    for (size_t key = 0; key < partition_keys_.size(); ++key)
+      AppendFolder(key, partition_columns_[key].Respell(named.at(partition_keys_[key])), folder);
     folders.insert(folder);
   }
   return {folders.begin(), folders.end()};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "connectors/filesystem/partition_column.h"
 #include "connectors/filesystem/partition_commit.h"
 #include "connectors/filesystem/staged_parts.h"
 #include "connectors/sdk/roles.h"
@@ -29,7 +30,6 @@ class FileSink final : public sdk::Sink {
   };
   using Parts = std::map<std::string, Part, std::less<>>;
 
-  size_t EndOfRun(const sdk::Input& rows, size_t begin) const;
   void AppendFolder(size_t key, std::string_view value, std::string& folder) const;
   void WriteRun(const std::string& folder, const sdk::Input& rows, size_t begin, size_t end);
   Parts::iterator OpenPart(const std::string& folder);
@@ -44,7 +44,7 @@ class FileSink final : public sdk::Sink {
   const std::string root_;
   const std::string default_name_;
   const std::vector<std::string> partition_keys_;
-  std::vector<sdk::Column<sdk::AsText>> partition_columns_;
+  std::vector<PartitionColumn> partition_columns_;
   PartitionCommit commit_;
   const Publisher publisher_;
   int64_t part_size_;

@@ -8,9 +8,23 @@
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/values/utf8.h"
+#include "connectors/cell_text.h"
 #include "connectors/filesystem/layout.h"
 
 namespace millrace::filesystem {
+
+namespace {
+
+// Flink names the folder of a DATE by its days since 1970.
+bool SetPartitionValue(sdk::Cell cell, sdk::Field field, std::string_view text) {
+  constexpr size_t kDigits = 5;  // Fewer could be a year.
+  const std::optional<int64_t> days = ParseWholeNumber(text);
+  if (field.kind() != sdk::Kind::kDate || !days || text.size() != kDigits) return SetFromText(cell, field, text);
+  cell.Set(sdk::Date{*days});
+  return true;
+}
+
+}  // namespace
 
 FileSource::FileSource(sdk::Table& table)
     : table_(table),
@@ -21,7 +35,7 @@ FileSource::FileSource(sdk::Table& table)
       size_column_(table.BindMetadata<int64_t>("file.size", "BIGINT NOT NULL")),
       time_column_(table.BindMetadata<sdk::Timestamp>("file.modification-time", "TIMESTAMP_LTZ(3) NOT NULL")) {
   const sdk::Options& options = table.options();
-  for (const std::string& key : partition_keys_) partition_columns_.push_back(table.Bind<sdk::AsText>(key));
+  for (const std::string& key : partition_keys_) partition_columns_.push_back(table.Bind<sdk::Any>(key));
   if (options.Has("source.path.regex-pattern"))
     wanted_.emplace(options.String("source.path.regex-pattern"), Regex::Extent::kWhole);
   sdk::Traits& traits = table.traits();
@@ -34,6 +48,8 @@ FileSource::FileSource(sdk::Table& table)
 void FileSource::Verify() {
   struct stat status {};
   if (stat(root_.c_str(), &status) != 0) {
+    // As in Flink, a partitioned table that has not been written yet is empty.
+    if (errno == ENOENT && !partition_keys_.empty()) return;
     const bool has_wildcard = root_.find_first_of("*?") != std::string::npos;
     Fail(Fault::kUser, "cannot read {}: {}{}", root_, std::strerror(errno),
          has_wildcard ? ". A path has no wildcards: name the folder, and choose files with 'source.path.regex-pattern'"
@@ -97,8 +113,13 @@ void FileSource::Describe(const sdk::Split& file, const sdk::Row& row) {
       Fail(Fault::kData, "{} lies in no folder named {}=..., so it belongs to no partition", file.id,
            partition_keys_[i]);
     }
-    if (value->second != table_.options().String("partition.default-name"))
-      row.Set(partition_columns_[i], value->second);
+    const sdk::Column<sdk::Any>& column = partition_columns_[i];
+    if (!column.used() || value->second.empty() || value->second == table_.options().String("partition.default-name"))
+      continue;
+    if (!SetPartitionValue(row[column], column.field(), value->second)) {
+      Fail(Fault::kData, "{}: '{}' does not fit the type of partition column '{}'", file.id, Excerpt(value->second),
+           partition_keys_[i]);
+    }
   }
 }
 

@@ -25,7 +25,7 @@ class FileSource final : public sdk::FileSource {
   const sdk::Table& table_;
   const std::string root_;
   const std::vector<std::string> partition_keys_;
-  std::vector<sdk::Column<sdk::AsText>> partition_columns_;
+  std::vector<sdk::Column<sdk::Any>> partition_columns_;
   const sdk::Column<std::string_view> path_column_;
   const sdk::Column<std::string_view> name_column_;
   const sdk::Column<int64_t> size_column_;

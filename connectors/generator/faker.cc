@@ -1,8 +1,6 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/values/decimal.h"
-#include "common/values/numbers.h"
-#include "common/values/temporal.h"
+#include "connectors/cell_text.h"
 #include "connectors/generator/fake_text.h"
 #include "connectors/sdk/plugin.h"
 
@@ -13,38 +11,6 @@ using generator::Draw;
 using generator::Maker;
 using sdk::Cell;
 using sdk::Kind;
-
-// Returns false if the text is no value of the field's type.
-bool SetFromText(Cell cell, sdk::Field field, std::string_view text) {
-  const auto set = [&](bool parsed, const auto& value) {
-    if (parsed) cell.Set(value);
-    return parsed;
-  };
-  sdk::Decimal decimal{0, field.scale()};
-  int64_t number = 0;
-  double real = 0;
-  ParsedTimestamp time{};
-  switch (field.kind()) {
-    case Kind::kBoolean:
-      return set(ParseFlag(text).has_value(), ParseFlag(text) == true);
-    case Kind::kInteger:
-      return set(ParseInteger(text, number), number);
-    case Kind::kFloat:
-      return set(ParseDouble(text, real), real);
-    case Kind::kDecimal:
-      return set(ParseDecimal(text, {field.precision(), field.scale()}, decimal.unscaled) == DecimalParse::kOk,
-                 decimal);
-    case Kind::kDate:
-      return ParseDate(text, number) && set(true, sdk::Date{number});
-    case Kind::kTime:
-      return ParseTime(text, number) && set(true, sdk::Time{number});
-    case Kind::kTimestamp:
-      return ParseTimestamp(text, time) &&
-             set(true, sdk::Timestamp{MillisOf(time.InUtc()), NanosOfMilli(time.InUtc())});
-    default:
-      return set(true, text);
-  }
-}
 
 Maker MakeFake(sdk::Field field, std::string path, const sdk::Table& table) {
   // The expression of an ARRAY or a MULTISET is that of its elements.

@@ -85,7 +85,7 @@ Maker RandomString(sdk::Field field, const FieldOptions& options) {
   const bool is_fixed = field.type() == sdk::TypeId::kChar || field.type() == sdk::TypeId::kBinary;
   const int64_t length = options.Integer("length", field.precision() == Type::kMaxLength ? 100 : field.precision());
   if (is_fixed && options.Boolean("var-len")) options.Refuse("var-len", "does not suit a type of fixed length");
-  if (is_fixed ? length != field.precision() : length > field.precision())
+  if (is_fixed ? options.Has("length") : length > field.precision())
     options.Refuse("length", "does not fit the column's type");
   const bool is_text = field.type() <= sdk::TypeId::kVarchar;
   return [length, is_text, varies = options.Boolean("var-len") && length > 0, text = std::string()](

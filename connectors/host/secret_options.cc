@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "common/base/error.h"
 #include "common/base/files.h"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr std::string_view kMask = "******";
 constexpr std::string_view kReference = "${secret:";
+constexpr const char* kFolderVariable = "MILLRACE_SECRETS_DIR";
 constexpr size_t kNowhere = std::string::npos;
 
 bool SoundsSecret(std::string_view name) {
@@ -66,7 +68,7 @@ std::string ReadSecret(const std::string& key, const std::string& name) {
   std::string variable = "MILLRACE_SECRET_" + AsciiUpper(name);
   std::ranges::replace(variable, '-', '_');
   if (const char* value = std::getenv(variable.c_str())) return value;
-  const char* folder = std::getenv("MILLRACE_SECRETS_DIR");
+  const char* folder = std::getenv(kFolderVariable);
   const std::string path = folder == nullptr ? "" : std::string(folder) + '/' + name;
   if (access(path.c_str(), F_OK) != 0) {
     Fail(Fault::kUser,
@@ -80,6 +82,14 @@ std::string ReadSecret(const std::string& key, const std::string& name) {
 }
 
 }  // namespace
+
+// A secret is for options, and no table may read the folder of them.
+SecretOptions::SecretOptions() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    if (const char* folder = std::getenv(kFolderVariable); folder != nullptr && *folder != '\0') ForbidToSql(folder);
+  });
+}
 
 void SecretOptions::Remember(std::string secret) {
   if (secret.empty()) return;

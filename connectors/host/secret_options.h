@@ -11,6 +11,8 @@ namespace millrace {
 // of `declared`, or if its name sounds so; so are the passwords in a URL.
 class SecretOptions {
  public:
+  SecretOptions();
+
   // Replaces each ${secret:NAME} by the variable MILLRACE_SECRET_NAME, or else by the file NAME in the folder
   // MILLRACE_SECRETS_DIR. Throws Error(kUser) if there is neither.
   std::string Resolve(const std::vector<sdk::Option>& declared, const std::string& key, std::string value);

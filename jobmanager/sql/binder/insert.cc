@@ -144,6 +144,9 @@ class InsertBinder {
 
 PlanTarget BindInsert(Binder& binder, const ast::Insert& insert) {
   const Target target = FindTarget(binder, insert.table);
+  if (insert.overwrite && !binder.options.batch_mode) {
+    Refuse(insert.table.at, "INSERT OVERWRITE needs batch mode: SET 'execution.runtime-mode' = 'batch'");
+  }
   InsertBinder writer(binder, target.id, target.table(), HintedOptions(binder, insert.hints), insert.table.at);
   writer.write()->set_overwrite(insert.overwrite);
   for (const auto& [key, value] : insert.partition) writer.SetPartition(key, value);
