@@ -15,6 +15,8 @@ constexpr size_t kLargestInlineValue = 255 * size_t{8};
 // A value that has outgrown its entry lies after its capacity.
 constexpr size_t kValueHead = 16;
 
+size_t KeysFor(size_t slots) { return slots < kCachedSlots ? slots / 4 : slots / 8 * 5; }
+
 bool SameBytes(std::string_view a, std::string_view b) {
   const size_t size = a.size();
   if (size != b.size()) return false;
@@ -229,12 +231,19 @@ void KeyedState::Unlink(Entry* entry) {
   Release(entry);
 }
 
+void KeyedState::Reserve(size_t keys) {
+  if (keys <= count_limit_) return;
+  size_t slots = kFewestSlots;
+  while (KeysFor(slots) < keys) slots *= 2;
+  ResizeSlots(slots);
+}
+
 void KeyedState::ResizeSlots(size_t count) {
   if (count > size_t{1} << 31) Fail(Fault::kData, "one subtask's state has too many keys; raise the parallelism");
   const Block old = std::exchange(slots_, Block::Zeroed((count + kSlotsAhead) * sizeof(Slot)));
   slot_mask_ = static_cast<uint32_t>(count - 1);
   slot_shift_ = 32 - std::countr_zero(count);
-  count_limit_ = count < kCachedSlots ? count / 4 : count / 8 * 5;
+  count_limit_ = KeysFor(count);
   for (const Slot& slot : std::span(reinterpret_cast<const Slot*>(old.data()), old.size() / sizeof(Slot))) {
     if (slot.entry == nullptr) continue;
     uint32_t at = HomeOf(slot.tag);

@@ -54,6 +54,9 @@ class KeyedState {
   // `visit` only reads this state, and keeps no pointer into it. Bytes removed from it earlier are no longer readable.
   void Scan(const std::function<void(std::span<Entry* const>)>& visit);
 
+  size_t resident_keys() const { return count_; }
+  void Reserve(size_t keys);
+
   // Keeps the bytes of the rows that are readable now, so that RowCodec::Decode need not copy strings. For batches on
   // their way downstream: no memory of this state is reused while it is held. It does not cover entries' values.
   Owner PinRows() { return arena_->Pin(); }

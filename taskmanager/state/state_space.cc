@@ -25,6 +25,7 @@ void SliceSet::Drop(int64_t time) {
   auto slice = slices_.extract(time);
   if (!slice) return;
   if (slice.mapped()->is_saved()) dropped_.push_back(time);
+  expected_keys_ = slice.mapped()->state().resident_keys();
   space_.dropped_.push_back(std::move(slice.mapped()));
 }
 
@@ -40,7 +41,9 @@ KeyedState* SliceSet::FindSlice(int64_t time) const {
 
 KeyedState& SliceSet::SliceAt(int64_t time) {
   if (KeyedState* slice = FindSlice(time)) return *slice;
-  return slices_.emplace(time, std::make_unique<StateKeeper>(space_.context_, make_(options_))).first->second->state();
+  KeyedState& slice = slices_.emplace(time, std::make_unique<StateKeeper>(space_.context_, make_(options_))).first->second->state();
+  slice.Reserve(std::exchange(expected_keys_, 0));
+  return slice;
 }
 
 StateSpace::StateSpace(Context& context) : context_(context) {}

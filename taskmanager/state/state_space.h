@@ -40,6 +40,7 @@ class SliceSet {
   Factory make_;
   std::map<int64_t, std::unique_ptr<StateKeeper>> slices_;
   std::vector<int64_t> dropped_;  // Of those that a snapshot holds.
+  size_t expected_keys_ = 0;      // A new slice is likely to grow as large as the one last dropped.
 };
 
 // A typed handle on a SliceSet, to be held by value.

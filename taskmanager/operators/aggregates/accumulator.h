@@ -55,6 +55,8 @@ class Accumulator {
   // A multiple of 8.
   virtual size_t size() const = 0;
   virtual bool has_items() const { return false; }
+  // A group that has had no more rows than this needs no entry.
+  virtual int64_t rows_without_items() const { return has_items() ? 0 : INT64_MAX; }
   void set_offset(size_t offset) { offset_ = offset; }
 
   // The rows that the next steps name. `arguments` must outlive those steps.

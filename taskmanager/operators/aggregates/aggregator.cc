@@ -100,14 +100,14 @@ void Aggregator::AddPart(Call call, const Schema& input, Removal removal) {
     part.set->AddMember({part.accumulator.get(), &part.arguments, &part.results});
   }
   part.is_partial = part.set == nullptr && !part.accumulator->has_items();
-  has_items_ |= !part.is_partial;
+  rows_without_items_ = std::min(rows_without_items_, part.set == nullptr ? part.accumulator->rows_without_items() : 0);
 }
 
 bool Aggregator::shows_rows() const { return std::ranges::count(outputs_, 0) > 0; }
 
 Slices<KeyedState> Aggregator::DeclareSlices(StateSpace& space, std::string name, int64_t ttl_ms) const {
   const StateOptions options{.value_size = size_, .ttl_ms = ttl_ms};
-  if (has_items_) return space.DeclareSlices<MapState>(std::move(name), options).AsKeyedState();
+  if (has_items()) return space.DeclareSlices<MapState>(std::move(name), options).AsKeyedState();
   return space.DeclareSlices<ValueState>(std::move(name), options).AsKeyedState();
 }
 

@@ -32,7 +32,8 @@ class Aggregator {
   ~Aggregator();
 
   size_t size() const { return size_; }
-  bool has_items() const { return has_items_; }
+  bool has_items() const { return rows_without_items_ != INT64_MAX; }
+  int64_t rows_without_items() const { return rows_without_items_; }
   static int64_t RowsIn(const char* bytes) { return millrace::Load<int64_t>(bytes); }
   // Whether every row that is added changes some result.
   bool shows_rows() const;
@@ -68,7 +69,7 @@ class Aggregator {
   std::vector<std::unique_ptr<DistinctSet>> sets_;
   size_t partial_size_ = 0;
   size_t size_ = 0;
-  bool has_items_ = false;
+  int64_t rows_without_items_ = INT64_MAX;
   std::vector<uint8_t> ones_;
   std::vector<Step> steps_;
   std::vector<Merger> mergers_;

@@ -5,6 +5,26 @@
 namespace millrace::aggregates {
 namespace {
 
+// Whether each row equals its leader, whose hash it has.
+template <typename T>
+bool Agree(const T* values, const uint8_t* nulls, RowIndices leaders) {
+  bool agree = true;
+  for (size_t row = 0; row < leaders.size(); ++row) {
+    const RowIndex leader = leaders[row];
+    agree &= nulls != nullptr && (nulls[row] | nulls[leader]) != 0 ? nulls[row] == nulls[leader] : values[row] == values[leader];
+  }
+  return agree;
+}
+
+bool Agree(const Column& column, RowIndices leaders) {
+  if (column.layout() == Layout::kInt64) return Agree(column.values<int64_t>(), column.nulls(), leaders);
+  if (column.layout() == Layout::kString) return Agree(column.values<StringRef>(), column.nulls(), leaders);
+  for (size_t row = 0; row < leaders.size(); ++row) {
+    if (CompareValues(column, row, column, leaders[row]) != 0) return false;
+  }
+  return true;
+}
+
 // Combines the rows of each batch before the shuffle: a group's first row goes on, with a partial result for them all.
 // It holds nothing between batches, so it adds no latency and has nothing to do at a barrier.
 class LocalAggregate final : public Operator {
@@ -17,9 +37,6 @@ class LocalAggregate final : public Operator {
     for (const int column : aggregator_.ColumnsOutsidePartial()) keys_.push_back(column);
     if (plan.window && plan.window->start_column >= 0) keys_.push_back(plan.window->start_column);
     if (plan.window && !plan.window->in_processing_time()) clock_.emplace(*plan.window, context);
-    std::vector<Type> types = TypesAt(context.input_schema(0), keys_);
-    if (clock_) types.push_back(Type::BigInt());
-    encoder_.emplace(types);
   }
 
   void Process(int /*port*/, const Batch& batch) override {
@@ -57,35 +74,45 @@ class LocalAggregate final : public Operator {
   // False if the rows had better stay apart.
   bool FindGroups(const Batch& batch) {
     rows_to_skip_ = 0;
-    std::vector<ColumnPtr> columns = PickColumns(batch, keys_);
+    const std::vector<ColumnPtr> columns = PickColumns(batch, keys_);
+    HashRows(columns, batch.rows, hashes_);
     if (clock_) {
       clock_->ReadSlices(batch, slices_);
-      // Late rows are counted one by one.
-      if (std::ranges::min(slices_) <= clock_->ClosedBy(context_.watermark())) return false;
-      ColumnBuilder slices(Type::BigInt());
-      slices.Resize(batch.rows);
-      std::ranges::copy(slices_, slices.values<int64_t>());
-      columns.push_back(slices.Finish());
-    }
-    encoder_->Encode(columns, batch.rows, encoded_);
-
-    const size_t mask = std::bit_ceil(2 * batch.rows) - 1;
-    table_.assign(mask + 1, kNullRow);
-    groups_.resize(batch.rows);
-    firsts_.clear();
-    for (RowIndex row = 0; row < batch.rows; ++row) {
-      size_t slot = (encoded_.hashes[row] >> 24) & mask;
-      while (table_[slot] != kNullRow && encoded_.rows[table_[slot]] != encoded_.rows[row]) slot = (slot + 1) & mask;
-      if (table_[slot] != kNullRow) {
-        groups_[row] = groups_[table_[slot]];
-        continue;
+      const int64_t closed = clock_->ClosedBy(context_.watermark());
+      bool may_be_late = false;
+      for (size_t row = 0; row < batch.rows; ++row) {
+        hashes_[row] += static_cast<uint64_t>(slices_[row]) * 0x9e3779b97f4a7c15;
+        may_be_late |= slices_[row] <= closed;
       }
-      table_[slot] = row;
-      groups_[row] = static_cast<uint32_t>(firsts_.size());
-      firsts_.push_back(row);
+      // Late rows are counted one by one.
+      if (may_be_late) return false;
     }
+    GroupByHash();
     if (3 * firsts_.size() > batch.rows) rows_to_skip_ = kPause * static_cast<int64_t>(batch.rows);
-    return firsts_.size() < batch.rows;
+    return firsts_.size() < batch.rows && (!clock_ || Agree(slices_.data(), nullptr, leaders_)) &&
+           std::ranges::all_of(columns, [&](const ColumnPtr& column) { return Agree(*column, leaders_); });
+  }
+
+  // Without a branch on whether a row starts a group, which cannot be predicted.
+  void GroupByHash() {
+    const size_t rows = hashes_.size();
+    const size_t mask = std::bit_ceil(2 * rows) - 1;
+    table_.assign(mask + 1, kNullRow);
+    leaders_.resize(rows);
+    groups_.resize(rows);
+    firsts_.resize(rows + 1);
+    uint32_t count = 0;
+    for (RowIndex row = 0; row < rows; ++row) {
+      size_t slot = (hashes_[row] >> 32) & mask;
+      RowIndex leader = std::min(table_[slot], row);
+      while (hashes_[leader] != hashes_[row]) leader = std::min(table_[slot = (slot + 1) & mask], row);
+      table_[slot] = leaders_[row] = leader;
+      groups_[row] = count;
+      groups_[row] = groups_[leader];
+      firsts_[count] = row;
+      count += leader == row;
+    }
+    firsts_.resize(count);
   }
 
   OperatorContext& context_;
@@ -93,13 +120,13 @@ class LocalAggregate final : public Operator {
   std::vector<int> keys_;
   bool can_combine_;
   std::optional<WindowClock> clock_;
-  std::optional<KeyEncoder> encoder_;
   int64_t rows_to_skip_ = 0;
   ColumnPtr no_partials_;
 
-  Keys encoded_;
+  std::vector<uint64_t> hashes_;
   std::vector<int64_t> slices_;
   std::vector<RowIndex> table_;
+  std::vector<RowIndex> leaders_;  // For each row, the first of its group.
   std::vector<uint32_t> groups_;  // Of each row.
   std::vector<RowIndex> firsts_;  // Of each group.
   std::vector<Step> steps_;

@@ -51,6 +51,7 @@ class SlidingExtreme final : public ItemAccumulator<SlidingExtreme<T>> {
       : ItemAccumulator<SlidingExtreme>(setup), results_(setup.function.type) {}
 
   size_t size() const override { return sizeof(Queue); }
+  int64_t rows_without_items() const override { return kInlineValues; }
   void Load(const Arguments& arguments) override { this->arguments_ = &arguments; }
 
   void Add(Group group, RowIndex row, int64_t weight) {

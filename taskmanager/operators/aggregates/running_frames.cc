@@ -117,6 +117,8 @@ void RunningFrames::Run(const Batch& batch, std::span<const int64_t> times) {
                                                         : position.ranks.resize(batch.rows);
   }
 
+  for (RunningFrame& frame : frames_) FindItems(frame);
+
   RowIndex reads = 0;
   for (size_t group = 0; group < groups_.size(); ++group) {
     Partition partition(*this, group, times);
@@ -127,6 +129,20 @@ void RunningFrames::Run(const Batch& batch, std::span<const int64_t> times) {
     Retain(partition);
   }
   Emit(batch, arguments);
+}
+
+bool RunningFrames::NeedsItems(const RunningFrame& frame, const Entry* partition, size_t new_rows) const {
+  return Load<Header>(partition->data()).rows + static_cast<int64_t>(new_rows) > frame.aggregator.rows_without_items();
+}
+
+void RunningFrames::FindItems(RunningFrame& frame) {
+  if (frame.items == nullptr) return;
+  some_keys_.clear();
+  for (size_t group = 0; group < groups_.size(); ++group) {
+    if (NeedsItems(frame, groups_.entry(group), groups_.rows(group).size())) some_keys_.push_back(groups_.entry(group)->key());
+  }
+  frame.items->FindOrInsert(some_keys_, frame.item_entries);
+  frame.used_entries = 0;
 }
 
 void RunningFrames::FindPeers(const Batch& batch, RowIndices rows) {
@@ -143,9 +159,10 @@ void RunningFrames::FindPeers(const Batch& batch, RowIndices rows) {
 
 void RunningFrames::Slide(RunningFrame& frame, Partition& partition) {
   Group group{partition.value + frame.offset + sizeof(int64_t), nullptr};
-  if (frame.items != nullptr) {
-    group.entry = frame.items->FindOrInsert(partition.entry->key());
-    if (partition.header().rows == 0 && MapState::Size(group.entry) > 0) frame.items->Erase(group.entry);
+  if (NeedsItems(frame, partition.entry, partition.rows.size())) {
+    group.entry = frame.item_entries[frame.used_entries++];
+    // They are left from a partition that has expired.
+    if (!NeedsItems(frame, partition.entry, 0) && MapState::Size(group.entry) > 0) frame.items->Erase(group.entry);
     frame.items->Edit(group.entry);
   }
   const bool is_bounded = frame.plan.removal() != Removal::kNone;
@@ -239,15 +256,17 @@ int64_t RunningFrames::LatestTime(Key key) {
 void RunningFrames::Expire(int64_t time) {
   std::vector<Timer> due;
   while (expiries_.PopDue(time, due)) {
-    for (const Timer& timer : due) {
-      Entry* entry = state_.Find(timer.key);
+    some_keys_.resize(due.size());
+    std::ranges::transform(due, some_keys_.begin(), &Timer::key);
+    state_.Find(some_keys_, entries_);
+    for (Entry* entry : entries_) {
       if (entry == nullptr) continue;
       if (const int64_t expiry = Load<Header>(entry->data()).latest_time + expiry_delay_; expiry > time) {
-        expiries_.Set(expiry, timer.key);
+        expiries_.Set(expiry, entry->key());
         continue;
       }
       for (const RunningFrame& frame : frames_) {
-        if (Entry* items = frame.items == nullptr ? nullptr : frame.items->Find(timer.key)) frame.items->Erase(items);
+        if (Entry* items = NeedsItems(frame, entry, 0) ? frame.items->Find(entry->key()) : nullptr) frame.items->Erase(items);
       }
       state_.Erase(entry);
     }

@@ -37,6 +37,8 @@ class RunningFrames {
     size_t offset;
     MapState* items;
     std::vector<Step> steps;
+    std::vector<Entry*> item_entries;  // Of the batch's partitions that need one.
+    size_t used_entries = 0;
   };
   struct Position {
     PositionCall plan;
@@ -47,6 +49,8 @@ class RunningFrames {
 
   size_t AddFrames(const OverPlan& plan);
   void UseColumns(Call& call);
+  bool NeedsItems(const RunningFrame& frame, const Entry* partition, size_t new_rows) const;
+  void FindItems(RunningFrame& frame);
   void FindPeers(const Batch& batch, RowIndices rows);
   void Slide(RunningFrame& frame, Partition& partition);
   void Place(Position& position, Partition& partition);
@@ -70,6 +74,7 @@ class RunningFrames {
 
   Keys keys_;
   EncodedRows encoded_;
+  std::vector<Key> some_keys_;
   std::vector<Entry*> entries_;
   EntryGroups groups_;
   std::vector<size_t> peers_end_;      // For each new row of one partition.

@@ -15,6 +15,19 @@ using enum AggregateId;
 int64_t CountOf(MapCursor at) { return Load<int64_t>(at->data()); }
 const char* RowOf(MapCursor at) { return at->data() + sizeof(int64_t); }
 
+// An integer's sort key without its leading zeros or ones, after a byte that says how many are left. A map compares the
+// first bytes of keys fastest, and those of most integers and decimals are all alike.
+std::string_view Shorten(std::string_view sort_key, char* out) {
+  const bool is_negative = (sort_key[0] & 0x80) == 0;
+  out[1] = static_cast<char>(sort_key[0] ^ 0x80);
+  sort_key.substr(1).copy(out + 2, sort_key.size());
+  size_t skipped = 0;
+  while (skipped < sort_key.size() && out[1 + skipped] == (is_negative ? '\xff' : '\0')) ++skipped;
+  const size_t left = sort_key.size() - skipped;
+  out[skipped] = static_cast<char>(is_negative ? 0x7f - left : 0x80 + left);
+  return {out + skipped, left + 1};
+}
+
 // A multiset of values in their order. `Self` reads it, and may follow its changes with Changed.
 template <typename Self>
 class SortedValues : public ItemAccumulator<Self> {
@@ -26,7 +39,9 @@ class SortedValues : public ItemAccumulator<Self> {
 
   // The first byte of a sort key only places NULL, and the first argument is never that.
   void Add(Group group, RowIndex row, int64_t weight) {
-    Change(group, this->items_.KeyFor(sort_keys_[row].substr(1)), this->rows_[row], weight);
+    char shortened[1 + sizeof(Int128)];
+    const std::string_view key = sort_keys_[row].substr(1);
+    Change(group, this->items_.KeyFor(is_integer_ ? Shorten(key, shortened) : key), this->rows_[row], weight);
   }
   void MergeGroup(Group into, Group from) {
     for (MapCursor at = this->items_.First(from.entry); at; at = this->items_.After(at)) {
@@ -36,7 +51,7 @@ class SortedValues : public ItemAccumulator<Self> {
   void Changed(Group /*group*/, std::string_view /*key*/, int64_t /*amount*/) {}
 
  protected:
-  SortedValues(const Accumulator::Setup& setup, size_t sorted_arguments) : ItemAccumulator<Self>(setup) {
+  SortedValues(const Accumulator::Setup& setup, size_t sorted_arguments) : ItemAccumulator<Self>(setup), is_integer_(setup.types[0].layout() == Layout::kInt64 || setup.types[0].layout() == Layout::kInt128) {
     for (size_t i = 0; i < sorted_arguments; ++i) order_.push_back({.column = static_cast<int>(i)});
   }
 
@@ -51,14 +66,14 @@ class SortedValues : public ItemAccumulator<Self> {
       before = millrace::Load<int64_t>(item);
       if (before == 0) row.copy(item + sizeof(int64_t), row.size());
       Store(item, before + amount);
-    } else if (const StoredRow* item = MapState::Get(group.entry, key)) {
-      before = millrace::Load<int64_t>(item->data());
-      before + amount > 0 ? Store(map.EditItem(group.entry, key, 0), before + amount)
-                          : void(map.Remove(group.entry, key));
+    } else if (const MapCursor at = MapState::LowerBound(group.entry, key); at && at->key() == key) {
+      before = CountOf(at);
+      before + amount > 0 ? Store(map.EditItem(group.entry, at), before + amount) : void(map.Remove(group.entry, key));
     }
     static_cast<Self*>(this)->Changed(group, key, Visible(std::max<int64_t>(before + amount, 0)) - Visible(before));
   }
 
+  bool is_integer_;
   std::vector<SortColumn> order_;
   EncodedRows sort_keys_;
 };
