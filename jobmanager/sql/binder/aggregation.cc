@@ -3,7 +3,6 @@
 #include <unordered_set>
 
 #include "common/functions/analysis.h"
-#include "jobmanager/sql/binder/correlation.h"
 #include "jobmanager/sql/binder/rules.h"
 #include "jobmanager/sql/parser/limits.h"
 
@@ -143,7 +142,7 @@ ast::Expressions FindAggregates(Block& block, const ast::Expressions& outputs) {
 
 bool IsAggregate(const Block& block, const Expression& node) {
   if (node.kind != Expression::Kind::kFunction || node.path.size() > 1) return false;
-  if (node.clauses != nullptr && node.clauses->over) return false;
+  if (IsOverCall(node)) return false;
   return IsGroupingCall(node) ||
          (FindAggregate(node.name) != nullptr && !FindUserFunction(block.context, node.path, node.at));
 }
@@ -158,9 +157,7 @@ logical::AggregateCall BindAggregateCall(Block& block, const Expression& call, b
   const std::string_view clause = std::exchange(block.clause, "an aggregate's argument");
   AggregateSyntax syntax{call.name, BindExpressions(block, call.args), clauses.distinct, clauses.keep_nulls,
                          never_empty && clauses.filter == nullptr};
-  for (ExprPtr& arg : syntax.args) {
-    if (!HasOuterRef(*arg)) arg = FoldConstants(arg, block.context.binder.options.time_zone);
-  }
+  for (ExprPtr& arg : syntax.args) arg = FoldConstants(arg, block.context.binder.options.time_zone);
   block.clause = "FILTER";
   const ExprPtr filter = clauses.filter != nullptr ? BindCondition(block, *clauses.filter) : nullptr;
   block.clause = clause;
@@ -200,9 +197,9 @@ void BindAggregation(Block& block, const ast::Select& select, const ast::Express
   if (group_by.sets.size() > 1) grouping.sets = group_by.sets;
 
   int column = static_cast<int>(grouping.keys.size());
+  block.ungrouped = block.rel;
   block.rel =
       logical::MakeAggregate(block.rel, std::move(grouping), select.group_by.empty() ? at : select.group_by[0]->at);
-  block.grouped = true;
   block.computed.clear();
   for (const Expression* result : results) block.computed[Identify(block, *result)] = block.rel->Ref(column++);
   column = 0;

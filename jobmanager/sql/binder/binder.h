@@ -57,12 +57,14 @@ struct Binder {
   std::map<std::pair<ObjectId, Options>, NamedQuery> relations;  // By name and hinted options.
   std::vector<ObjectId> open_views;
   size_t table_reads = 0;
+  size_t steps = 0;
   int depth = 0;
   int blocks = 0;
 };
 
-// The names of its columns are unique.
+// The names of its columns may repeat.
 logical::RelPtr BindQuery(Binder& binder, const ast::Query& query);
+logical::RelPtr WithUniqueNames(const logical::RelPtr& rel);
 // What a statement would read from a table or view of the catalog.
 logical::RelPtr BindRelation(Binder& binder, const ObjectId& id, Position at);
 

@@ -19,9 +19,11 @@ ExprPtr RequireLength(const ExprPtr& value, const Type& type, const std::string&
 }
 
 ExprPtr FitLength(ExprPtr value, const Type& type, const std::string& subject, BindOptions::Lengths lengths) {
+  // As in Flink, the cast from another type cuts or pads, and a value that has the type already is trusted.
+  if (lengths == BindOptions::Lengths::kIgnore) return Coerce(std::move(value), type);
   value = Coerce(std::move(value), type.IsText() ? Type::String() : Type::Bytes());
-  if (lengths == BindOptions::Lengths::kTrimAndPad) return BindCast(std::move(value), type);
-  return lengths == BindOptions::Lengths::kError ? RequireLength(value, type, subject) : value;
+  return lengths == BindOptions::Lengths::kError ? RequireLength(value, type, subject)
+                                                 : BindCast(std::move(value), type);
 }
 
 }  // namespace

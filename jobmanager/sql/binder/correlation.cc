@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/functions/bind.h"
+#include "common/functions/external.h"
 #include "jobmanager/sql/logical/builders.h"
 
 // Conditions on the outer row are lifted through the subquery's operators, from the leaves up. An aggregate lets an
@@ -26,12 +27,15 @@ using logical::RefsTo;
 using logical::Rel;
 using logical::RelPtr;
 
+// An outer column is an external call, which nothing folds or looks into.
 constexpr char kOuter[] = "OUTER COLUMN";
 constexpr char kSameValue[] = "IS NOT DISTINCT FROM";
 
+bool IsOuterRef(const Expr& expr) { return expr.IsCall("EXTERNAL") && AsText(*expr.args[0]) == kOuter; }
+
 // The outer column that `expr` stands for, or -1.
 int OuterColumn(const Expr& expr, int block) {
-  return expr.IsCall(kOuter) && *AsInt64(*expr.args[0]) == block ? static_cast<int>(*AsInt64(*expr.args[1])) : -1;
+  return IsOuterRef(expr) && *AsInt64(*expr.args[1]) == block ? static_cast<int>(*AsInt64(*expr.args[2])) : -1;
 }
 
 bool ReadsNoColumn(const Expr& expr) { return logical::ReadsOnly(expr, 0, 0); }
@@ -320,10 +324,13 @@ class Lifter {
 }  // namespace
 
 ExprPtr OuterRef(int block, const Expr& column) {
-  return RawCall(kOuter, column.type, {Int64Literal(Type::Int(), block), Int64Literal(Type::Int(), column.column)});
+  return ExternalCall(kOuter, column.type,
+                      {Int64Literal(Type::Int(), block), Int64Literal(Type::Int(), column.column)});
 }
 
-bool HasOuterRef(const Expr& expr) { return logical::Calls(expr, kOuter); }
+bool HasOuterRef(const Expr& expr) {
+  return IsOuterRef(expr) || std::ranges::any_of(expr.args, [](const ExprPtr& arg) { return HasOuterRef(*arg); });
+}
 
 Lifted Lift(const RelPtr& subquery, int block, const RelPtr& outer, bool may_pad) {
   Lifter lifter(subquery, block, outer);

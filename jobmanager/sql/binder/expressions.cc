@@ -4,6 +4,7 @@
 #include "jobmanager/sql/binder/correlation.h"
 #include "jobmanager/sql/binder/rules.h"
 #include "jobmanager/sql/parser/limits.h"
+#include "jobmanager/sql/parser/parser.h"
 
 namespace millrace::sql {
 namespace {
@@ -27,7 +28,7 @@ ExprPtr BindColumn(Block& block, const Expression& column) {
     local.level = 0;
     return OuterRef(owner->id, *BindExpression(*owner, local));
   }
-  if (block.grouped) Refuse(column.at, "column '{}' must be in GROUP BY or inside an aggregate", column.name);
+  if (block.ungrouped) Refuse(column.at, "column '{}' must be in GROUP BY or inside an aggregate", column.name);
   return block.rel->Ref(column.column);
 }
 
@@ -102,6 +103,9 @@ ExprPtr BindExpression(Block& block, const Expression& node) {
   if (SizeOf(block, bound) > kMaxExpressionSize) {
     Refuse(node.at, "the expression has more than {} parts once it is written out", kMaxExpressionSize);
   }
+  if (bound->type.IsNested() && !bound->IsColumn() && DepthOf(bound->type) > kMaxTypeDepth) {
+    Refuse(node.at, "the value is nested more than {} levels deep", kMaxTypeDepth);
+  }
   return bound;
 }
 
@@ -122,8 +126,7 @@ ExprPtr BindCondition(Block& block, const Expression& node) {
 }
 
 ExprPtr BindConstant(Block& block, const Expression& node, std::string_view what) {
-  ExprPtr value = BindExpression(block, node);
-  if (!HasOuterRef(*value)) value = FoldConstants(value, block.context.binder.options.time_zone);
+  ExprPtr value = FoldConstants(BindExpression(block, node), block.context.binder.options.time_zone);
   if (!value->IsLiteral() || value->IsNullLiteral()) Refuse(node.at, "{} must be a constant, and not NULL", what);
   return value;
 }

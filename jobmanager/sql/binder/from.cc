@@ -35,7 +35,7 @@ Relation BindFrom(const Context& context, const ast::From& from) {
     case Kind::kTable:
       return BindTable(context, from);
     case Kind::kQuery:
-      return Aliased(BindQuery(context, *from.query), from);
+      return Aliased(BindNested(context, *from.query), from);
     case Kind::kFunction:
       return Aliased(BindFunctionAlone(context, from), from);
     case Kind::kMatch:

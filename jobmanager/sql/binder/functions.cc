@@ -11,7 +11,7 @@ using Space = ObjectId::Space;
 bool IsBuiltIn(const std::string& name) { return IsScalarFunction(name) || FindAggregate(name) != nullptr; }
 
 void RefuseMisplacedCall(const Block& block, const Expression& call) {
-  if (call.clauses != nullptr && call.clauses->over) {
+  if (IsOverCall(call)) {
     Refuse(call.at, "{} cannot hold a window function: compute it in a subquery", block.clause);
   }
   if (IsAggregate(block, call)) Refuse(call.at, "{} cannot hold the aggregate {}", block.clause, call.name);

@@ -3,17 +3,20 @@
 #include "common/base/text.h"
 #include "jobmanager/sql/binder/rules.h"
 
-// Hints that only choose among Flink's own join algorithms change nothing here, and so are not looked at.
+// Hints that only choose among Flink's own join algorithms are checked, and change nothing.
 namespace millrace::sql {
 namespace {
 
+const std::vector<std::string> kJoinHints = {"BROADCAST", "SHUFFLE_HASH", "SHUFFLE_MERGE", "NEST_LOOP", "MULTI_JOIN"};
+
 bool Has(const Path& labels, const std::string& name) { return std::ranges::find(labels, name) != labels.end(); }
 
-// The table of a LOOKUP hint may be qualified.
+std::string Unqualified(const std::string& table) { return table.substr(table.rfind('.') + 1); }
+
 std::string LookupTable(const ast::Hint& hint) {
   const auto table = hint.options.find("table");
   if (table == hint.options.end()) Refuse(hint.at, "a LOOKUP hint needs a 'table'");
-  return table->second.substr(table->second.rfind('.') + 1);
+  return Unqualified(table->second);
 }
 
 int64_t TtlOf(const ast::Hint& hint, const std::string& value) {
@@ -31,7 +34,7 @@ Path LabelsIn(const ast::From* root) {
     if (from == nullptr) continue;
     if (from->alias) labels.push_back(*from->alias);
     if (from->kind == ast::From::Kind::kTable) labels.push_back(from->name.path.back());
-    if (from->kind == ast::From::Kind::kJoin) open.insert(open.end(), {from->left, from->right});
+    open.insert(open.end(), {from->left, from->right});
   }
   return labels;
 }
@@ -43,15 +46,20 @@ void CheckHints(const Context& context, const ast::From* from) {
   const Path labels = LabelsIn(from);
   for (const ast::Hint& hint : *context.hints) {
     const auto check_table = [&](const std::string& name) {
-      if (Has(labels, name)) return;
+      if (Has(labels, name) || Has(labels, Unqualified(name))) return;
       Refuse(hint.at, "the {} hint names '{}', which is not in FROM.{}", hint.name, Excerpt(name),
              DidYouMean(name, labels));
     };
     if (hint.name == "OPTIONS") Refuse(hint.at, "an OPTIONS hint belongs after the name of its table");
-    if (hint.name == "LOOKUP") check_table(LookupTable(hint));
-    if (hint.name != "STATE_TTL") continue;
+    if (hint.name == "LOOKUP") {
+      check_table(LookupTable(hint));
+      continue;
+    }
+    if (hint.name != "STATE_TTL" && !Has(kJoinHints, hint.name)) {
+      Refuse(hint.at, "there is no hint {}.{}", Excerpt(hint.name), DidYouMean(hint.name, {"LOOKUP", "STATE_TTL"}));
+    }
     for (const auto& [table, value] : hint.options) {
-      TtlOf(hint, value);
+      if (hint.name == "STATE_TTL") TtlOf(hint, value);
       check_table(table);
     }
   }
@@ -60,7 +68,8 @@ void CheckHints(const Context& context, const ast::From* from) {
 std::optional<int64_t> HintedTtl(const Context& context, const Path& labels) {
   for (const ast::Hint& hint : *context.hints) {
     for (const auto& [table, value] : hint.options) {
-      if (hint.name == "STATE_TTL" && Has(labels, table)) return TtlOf(hint, value);
+      if (hint.name == "STATE_TTL" && (Has(labels, table) || Has(labels, Unqualified(table))))
+        return TtlOf(hint, value);
     }
   }
   return std::nullopt;

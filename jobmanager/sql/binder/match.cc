@@ -52,6 +52,7 @@ class MatchBinder {
       *spec_->add_measures() = Stored(value);
       output.push_back({*measure.alias, value->type});
     }
+    Scope({}, NamesOf(output)).columns().RequireUnique(at_);
     if (output.empty()) Refuse(at_, "MATCH_RECOGNIZE needs MEASURES or PARTITION BY, or it has no columns");
     match_.spec = spec_;
     return logical::MakeMatch(block_.rel, std::move(match_), std::move(output), at_);
@@ -167,7 +168,8 @@ class MatchBinder {
     if (match_.order.empty() || !block_.rel->schema[match_.order[0].column].type.IsTimestamp()) {
       Refuse(call.at, "MATCH_ROWTIME needs an ORDER BY that starts with the event time");
     }
-    const TypeId time = block_.rel->schema[match_.order[0].column].type.id();
+    // As in Flink, it is a TIMESTAMP_LTZ only when it is given the column.
+    const TypeId time = call.args.empty() ? TypeId::kTimestamp : block_.rel->schema[match_.order[0].column].type.id();
     return AddReference(function, kAllRows, nullptr, 0, Type(time, 3).NotNull());
   }
 

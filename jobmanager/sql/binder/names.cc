@@ -32,6 +32,32 @@ std::optional<std::pair<int, size_t>> FindInScope(const Scope& scope, const Path
   return std::nullopt;
 }
 
+// As in Flink, a field of a ROW column may be named without the column, if no other that is as near has its name.
+const Expression* FindNestedField(Block& block, const Expression& name) {
+  Binder& binder = block.context.binder;
+  const Scope::Table* table = name.path.size() > 1 ? block.scope.FindTable({name.path.data(), 1}) : nullptr;
+  const std::span<const std::string> path = std::span(name.path).subspan(table != nullptr ? 1 : 0);
+  const Schema& schema = (block.ungrouped ? block.ungrouped : block.rel)->schema;
+  std::vector<std::pair<const Expression*, const Type*>> rows;
+  for (const Scope::Column& column : (table != nullptr ? table->columns : block.scope.columns()).list()) {
+    const Type& type = schema[column.position].type;
+    if (type.id() == TypeId::kRow) rows.emplace_back(&ColumnNode(binder, column, 0, name.at), &type);
+  }
+  const Expression* found = nullptr;
+  while (found == nullptr && !rows.empty()) {
+    for (const auto& [row, type] : std::exchange(rows, {})) {
+      for (const Field& field : type->fields()) {
+        if (field.type.id() == TypeId::kRow) rows.emplace_back(&FieldNode(binder, *row, field.name), &field.type);
+        if (field.name != path[0]) continue;
+        if (found != nullptr) Refuse(name.at, "'{}' is ambiguous: several ROW columns have such a field", path[0]);
+        found = &FieldNode(binder, *row, field.name);
+      }
+    }
+  }
+  for (size_t i = 1; found != nullptr && i < path.size(); ++i) found = &FieldNode(binder, *found, path[i]);
+  return found;
+}
+
 [[noreturn]] void RefuseUnknownName(const Block& innermost, const Path& path, Position at) {
   std::vector<std::string> candidates;
   for (const Block* block = &innermost; block != nullptr; block = block->context.outer) {
@@ -84,6 +110,8 @@ Binder::Level::Level(Binder& binder, Position at) : binder_(binder) {
   if (binder.depth >= kMaxBindingDepth) {
     Refuse(at, "the statement nests or chains more than {} operations, counting those of its views", kMaxBindingDepth);
   }
+  if (++binder.steps > kMaxBindingSteps)
+    Refuse(at, "the statement takes more than {} steps to check", kMaxBindingSteps);
   ++binder.depth;
 }
 
@@ -108,6 +136,7 @@ const Expression& ResolveName(Block& block, const Expression& name) {
   if (path.size() == 1 && EqualsIgnoreCase(path[0], "PI")) {
     return NewNode(binder, {.kind = Kind::kOperator, .at = name.at, .name = "PI"});
   }
+  if (const Expression* field = FindNestedField(block, name)) return *field;
   RefuseUnknownName(block, path, name.at);
 }
 
@@ -117,6 +146,9 @@ std::vector<ast::SelectItem> ExpandStar(Block& block, const Expression& star) {
   const Scope::Table* table = star.path.empty() ? nullptr : block.scope.FindTable(star.path);
   if (star.path.empty() || table != nullptr) {
     if (block.scope.tables().empty()) Refuse(star.at, "SELECT * needs a FROM clause");
+    for (const Scope::Table& read : block.scope.tables()) {
+      if (table == nullptr || table == &read) read.columns.RequireUnique(star.at);
+    }
     for (const Scope::Column& column : (table ? table->columns : block.scope.columns()).list()) {
       items.push_back({&ColumnNode(binder, column, 0, star.at), column.name});
     }
@@ -184,6 +216,15 @@ void Walk(Block& block, const Expression& node, const std::function<bool(const E
   const ast::Window window = ResolveWindow(block, *node.clauses->over);
   for (const Expression* key : window.partition) Walk(block, *key, visit);
   for (const ast::OrderItem& item : window.order) Walk(block, *item.value, visit);
+}
+
+bool Holds(Block& block, const Expression& node, bool (*is_sought)(const Expression&)) {
+  bool found = false;
+  Walk(block, node, [&](const Expression& part) {
+    found |= is_sought(part);
+    return !found;
+  });
+  return found;
 }
 
 }  // namespace millrace::sql

@@ -51,7 +51,7 @@ logical::Frame BindFrame(Block& block, const ast::Window& window, const Order& o
 void CheckWindowFor(const Expression& call, AggregateId function, const ast::Window& window) {
   if (!IsWindowOnly(function)) return;
   if (window.frame) Refuse(call.at, "{} takes no ROWS or RANGE", call.name);
-  if (window.order.empty() && (function == AggregateId::kRank || function == AggregateId::kDenseRank)) {
+  if (window.order.empty() && function <= AggregateId::kDenseRank) {
     Refuse(call.at, "{} needs an ORDER BY in its window", call.name);
   }
 }
@@ -73,13 +73,15 @@ void BindGroup(Block& block, const Group& group) {
 
 }  // namespace
 
+bool IsOverCall(const Expression& node) { return node.clauses != nullptr && node.clauses->over; }
+
 void BindOverCalls(Block& block, const ast::Expressions& outputs) {
   std::vector<Group> groups;
   std::unordered_map<int, size_t> group_of_window;
   std::unordered_set<int> seen;
   for (const Expression* output : outputs) {
     Walk(block, *output, [&](const Expression& node) {
-      if (node.clauses == nullptr || !node.clauses->over) return true;
+      if (!IsOverCall(node)) return true;
       if (!seen.insert(Identify(block, node)).second) return false;
       ast::Window window = ResolveWindow(block, *node.clauses->over);
       const auto [entry, added] = group_of_window.emplace(IdentifyWindow(block, window), groups.size());

@@ -54,7 +54,7 @@ RelPtr BindSetOperation(const Context& context, const Query& query) {
   logical::Rels inputs;
   std::vector<Exprs> columns;
   for (const Query* input : query.inputs) {
-    inputs.push_back(BindQuery(context, *input));
+    inputs.push_back(BindNested(context, *input));
     columns.push_back(RefsTo(inputs.back()->schema));
   }
   UnifyColumns(columns, what, query.at);
@@ -65,23 +65,25 @@ RelPtr BindSetOperation(const Context& context, const Query& query) {
 }
 
 // ORDER BY and LIMIT of anything but a SELECT see only its result.
-RelPtr BindOrderedResult(const Context& context, const Query& query) {
-  ast::Arena& arena = context.binder.arena;
-  Query& unordered = arena.queries.emplace_back(
-      Query{.kind = query.kind, .at = query.at, .rows = query.rows, .inputs = query.inputs, .all = query.all});
-  Query& outer = arena.queries.emplace_back(
-      Query{.at = query.at, .order = query.order, .offset = query.offset, .limit = query.limit});
-  outer.select.items = {{&NewNode(context.binder, {.kind = Expression::Kind::kStar, .at = query.at})}};
-  outer.select.from =
-      &arena.froms.emplace_back(ast::From{.kind = ast::From::Kind::kQuery, .at = query.at, .query = &unordered});
-  return BindSelect(context, outer);
+RelPtr OrderResult(const Context& context, const Query& query, const RelPtr& result) {
+  const std::vector<std::string> names = NamesOf(result->schema);
+  Query outer{.at = query.at, .order = query.order, .offset = query.offset, .limit = query.limit};
+  for (int i = 0; i < result->width(); ++i) {
+    const Expression& column =
+        NewNode(context.binder, {.kind = Expression::Kind::kColumn, .at = query.at, .name = names[i], .column = i});
+    outer.select.items.push_back({&column, names[i]});
+  }
+  return BindSelectClauses(context, outer, {result, Scope({}, names)});
 }
 
 RelPtr BindBody(const Context& context, const Query& query) {
   if (query.kind == Query::Kind::kSelect) return BindSelect(context, query);
-  if (!query.order.empty() || query.IsCut()) return BindOrderedResult(context, query);
-  if (query.kind == Query::Kind::kValues) return BindValues(context, query);
-  return query.kind == Query::Kind::kNested ? BindQuery(context, *query.inputs[0]) : BindSetOperation(context, query);
+  const RelPtr result =
+      query.kind == Query::Kind::kValues ? BindValues(context, query)
+      : query.kind == Query::Kind::kNested
+          ? BindQuery({context.binder, context.database, context.with, context.outer}, *query.inputs[0])
+          : BindSetOperation(context, query);
+  return query.order.empty() && !query.IsCut() ? result : OrderResult(context, query, result);
 }
 
 }  // namespace
@@ -115,17 +117,20 @@ RelPtr BindQuery(const Context& surroundings, const Query& query) {
   Context context = surroundings;
   if (!query.with.empty()) context.with = &with;
   for (const ast::WithQuery& named : query.with) {
-    if (with.queries.contains(named.name.text))
-      Refuse(named.name.at, "WITH has two queries called '{}'", named.name.text);
     NamedQuery bound = BindNamedQuery(
-        context.binder, [&] { return Renamed(BindQuery(context, *named.query), named.columns, named.name.at); });
-    with.queries.emplace(named.name.text, std::move(bound));
+        context.binder, [&] { return Renamed(BindNested(context, *named.query), named.columns, named.name.at); });
+    with.queries[named.name.text] = std::move(bound);
   }
   return BindBody(context, query);
 }
 
+RelPtr BindNested(Context context, const Query& query) {
+  context.nested = true;
+  return BindQuery(context, query);
+}
+
 RelPtr BindQuery(Binder& binder, const Query& query) {
-  return WithUniqueNames(BindQuery(Context{binder, binder.catalog.database()}, query));
+  return BindQuery(Context{binder, binder.catalog.database()}, query);
 }
 
 }  // namespace millrace::sql

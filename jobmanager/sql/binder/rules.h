@@ -31,6 +31,8 @@ struct Context {
   Block* outer = nullptr;                         // The query whose columns a subquery may read.
   const std::vector<ast::Hint>* hints = nullptr;  // Of the SELECT that is being bound.
 
+  bool nested = false;  // The order of its rows means nothing, unless it has a LIMIT.
+
   Context Inside(Block& block) const { return {binder, database, with, &block}; }
 };
 
@@ -53,8 +55,8 @@ struct Block {
   std::string_view clause = "this clause";  // For messages.
   const std::vector<std::pair<ast::Name, ast::Window>>* windows = nullptr;
 
-  // Once grouped, `rel` no longer has the scope's columns, but only what is in `computed`.
-  bool grouped = false;
+  // Set once the rows are grouped. The scope's columns are then here, and `rel` has only what is in `computed`.
+  RelPtr ungrouped;
   std::unordered_map<int, ExprPtr> computed;  // By identity.
   // May bind an expression in its own way, or else give nullptr.
   std::function<ExprPtr(const Expression&)> intercept;
@@ -76,6 +78,8 @@ ast::Window ResolveWindow(const Block& block, const ast::Window& window);
 int IdentifyWindow(Block& block, const ast::Window& resolved);
 // Visits a node, and its operands if `visit` gives true. It does not enter subqueries.
 void Walk(Block& block, const Expression& node, const std::function<bool(const Expression&)>& visit);
+
+bool Holds(Block& block, const Expression& node, bool (*is_sought)(const Expression&));
 
 // expressions.cc
 ExprPtr BindExpression(Block& block, const Expression& node);
@@ -112,6 +116,7 @@ void BindGroupWindow(Block& block, const Expression& window, Exprs& keys);
 void NameGroupWindowBounds(Block& block, const Expression& window, int first);
 
 // over.cc
+bool IsOverCall(const Expression& node);
 void BindOverCalls(Block& block, const ast::Expressions& outputs);
 
 // subqueries.cc
@@ -122,8 +127,10 @@ bool IsSubquery(const Expression& node);
 
 // queries.cc and select.cc. The names of the columns may repeat.
 RelPtr BindQuery(const Context& context, const ast::Query& query);
+RelPtr BindNested(Context context, const ast::Query& query);
 RelPtr BindSelect(const Context& context, const ast::Query& query);
-RelPtr WithUniqueNames(const RelPtr& rel);
+// The clauses after FROM.
+RelPtr BindSelectClauses(const Context& context, const ast::Query& query, Relation input);
 // One row of no columns.
 RelPtr SingleRow(Position at);
 void CountTableReads(Binder& binder, size_t reads, Position at);

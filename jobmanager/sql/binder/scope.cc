@@ -31,6 +31,10 @@ std::optional<int> Scope::Columns::Find(const std::string& name, Position at) co
   return found->second;
 }
 
+void Scope::Columns::RequireUnique(Position at) const {
+  for (const Column& column : list_) Find(column.name, at);
+}
+
 Scope::Scope(Path table, const std::vector<std::string>& names) {
   for (size_t i = 0; i < names.size(); ++i) columns_.Add({names[i], static_cast<int>(i)});
   tables_.push_back({std::move(table), columns_});

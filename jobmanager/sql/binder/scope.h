@@ -22,6 +22,7 @@ class Scope {
     std::vector<std::string> Names() const;
     // Refuses a name that several have.
     std::optional<int> Find(const std::string& name, Position at) const;
+    void RequireUnique(Position at) const;
 
    private:
     std::vector<Column> list_;

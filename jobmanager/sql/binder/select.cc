@@ -101,6 +101,12 @@ void CheckWindowNames(const ast::Select& select) {
   }
 }
 
+const Expression* CheckedQualify(Block& block, const Expression& condition) {
+  if (!Holds(block, condition, IsOverCall))
+    Refuse(condition.at, "QUALIFY needs a window function: write WHERE or HAVING");
+  return &condition;
+}
+
 void FilterBy(Block& block, std::string_view clause, const Expression* condition) {
   block.clause = clause;
   if (condition != nullptr) BindFilter(block, *condition);
@@ -109,13 +115,17 @@ void FilterBy(Block& block, std::string_view clause, const Expression* condition
 }  // namespace
 
 RelPtr BindSelect(const Context& surroundings, const ast::Query& query) {
-  const ast::Select& select = query.select;
+  const ast::From* from = query.select.from;
   Context context = surroundings;
-  context.hints = &select.hints;
-  CheckHints(context, select.from);
+  context.hints = &query.select.hints;
+  CheckHints(context, from);
+  return BindSelectClauses(context, query, from != nullptr ? BindFrom(context, *from) : Relation{SingleRow(query.at)});
+}
+
+RelPtr BindSelectClauses(const Context& context, const ast::Query& query, Relation input) {
+  const ast::Select& select = query.select;
   CheckWindowNames(select);
-  Relation input = select.from != nullptr ? BindFrom(context, *select.from) : Relation{SingleRow(query.at)};
-  const std::optional<int64_t> ttl_ms = HintedTtl(context, input.labels);
+  const std::optional<int64_t> ttl_ms = input.labels.empty() ? std::nullopt : HintedTtl(context, input.labels);
   Block block(context, std::move(input));
   block.windows = &select.windows;
   FilterBy(block, "WHERE", select.where);
@@ -128,7 +138,7 @@ RelPtr BindSelect(const Context& surroundings, const ast::Query& query) {
   const Expression* qualify = select.qualify != nullptr ? list.WithAliases(select.qualify) : nullptr;
 
   ast::Expressions outputs = columns;
-  if (qualify != nullptr) outputs.push_back(qualify);
+  if (qualify != nullptr) outputs.push_back(CheckedQualify(block, *qualify));
   ast::Expressions grouped_outputs = outputs;
   if (select.having != nullptr) grouped_outputs.push_back(select.having);
   BindAggregation(block, select, grouped_outputs, ttl_ms, query.at);
@@ -140,8 +150,9 @@ RelPtr BindSelect(const Context& surroundings, const ast::Query& query) {
   Exprs values = BindExpressions(block, columns);
   RelPtr rel = logical::MakeProject(block.rel, std::move(values), list.names, query.at);
   if (select.distinct) rel = logical::MakeDistinct(rel, query.at);
-  if (keys.empty() && !query.IsCut()) return rel;
-  rel = logical::MakeSort(rel, std::move(sort), keys.empty() ? query.at : query.order[0].value->at);
+  if (query.IsCut() || (!keys.empty() && !context.nested)) {
+    rel = logical::MakeSort(rel, std::move(sort), keys.empty() ? query.at : query.order[0].value->at);
+  }
   return logical::Picked(rel, logical::FirstPositions(static_cast<int>(list.values.size())), query.at);
 }
 

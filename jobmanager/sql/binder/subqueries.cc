@@ -34,7 +34,7 @@ RelPtr ForExists(RelPtr rel) {
 }
 
 ExprPtr BindScalarSubquery(Block& block, const Expression& node) {
-  RelPtr rel = BindQuery(block.context.Inside(block), *node.query);
+  RelPtr rel = BindNested(block.context.Inside(block), *node.query);
   if (rel->width() != 1)
     Refuse(node.at, "a subquery that stands for a value must have one column, not {}", rel->width());
   if (const auto* project = rel->As<logical::ProjectOp>(); project != nullptr && IsSingleRow(*rel->inputs[0])) {
@@ -55,7 +55,7 @@ class Existence {
       const Expression& left = *node.args[0];
       operands_ = BindExpressions(block, left.IsOperator("ROW") ? left.args : ast::Expressions{&left});
     }
-    RelPtr rel = BindQuery(block.context.Inside(block), *node.query);
+    RelPtr rel = BindNested(block.context.Inside(block), *node.query);
     if (node.kind == Kind::kExists) {
       rel = ForExists(rel);
     } else if (operands_.size() > 1 && rel->width() == 1 && rel->schema[0].type.id() == TypeId::kRow) {
@@ -132,15 +132,6 @@ void AddTerms(const Expression& condition, ast::Expressions& terms) {
   for (const Expression* term : condition.args) AddTerms(*term, terms);
 }
 
-bool HasSubquery(Block& block, const Expression& node) {
-  bool found = false;
-  Walk(block, node, [&](const Expression& part) {
-    found |= IsSubquery(part);
-    return !found;
-  });
-  return found;
-}
-
 void FilterBySubquery(Block& block, const Expression& term) {
   const Expression* test = &term;
   bool wanted = true;
@@ -164,7 +155,7 @@ void BindFilter(Block& block, const Expression& condition) {
   ast::Expressions with_subqueries;
   Exprs plain;
   for (const Expression* term : terms) {
-    if (HasSubquery(block, *term)) {
+    if (Holds(block, *term, IsSubquery)) {
       with_subqueries.push_back(term);
     } else {
       plain.push_back(BindCondition(block, *term));

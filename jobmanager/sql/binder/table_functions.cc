@@ -117,8 +117,7 @@ logical::LateralOp BindTableFunction(Block& block, const ast::From& function) {
   }
   if (plugin) lateral.args = CastArguments(*plugin, std::move(lateral.args), function.at);
   lateral.produced = plugin ? plugin->result.fields() : UnnestedColumns(function, lateral.args);
-  if (lateral.produced.size() == 1 && function.alias && !lateral.with_ordinality && unnest)
-    lateral.produced[0].name = *function.alias;
+  if (unnest && lateral.produced.size() == 1 && function.alias) lateral.produced[0].name = *function.alias;
   if (lateral.with_ordinality) lateral.produced.push_back({"ORDINALITY", Type::Int().NotNull()});
   return lateral;
 }

@@ -38,7 +38,7 @@ class StoredExpressions {
     try {
       return BindExpression(block_, *ParseStoredExpression(text, at, block_.context.binder.arena));
     } catch (const logical::Refusal& refusal) {
-      Refuse(at, "in {}, {}: {}", block_.clause, Excerpt(text), refusal.what());
+      Refuse(at, "in {}: {}", Excerpt(text), refusal.what());
     }
   }
   const Scope& scope() const { return block_.scope; }
@@ -103,6 +103,14 @@ RelPtr BindScan(Binder& binder, const ObjectId& id, const TableDefinition& table
     scan.columns.push_back(RewriteExpr(
         bound.columns[i], [&](const ExprPtr& part) { return part->IsColumn() ? read[part->column] : nullptr; }));
     names.push_back(table.columns[i].name);
+  }
+  // As in Flink, a stream's event time has milliseconds, however it was declared.
+  if (scan.event_time >= 0 && !binder.options.batch_mode) {
+    ExprPtr& time = scan.columns[scan.event_time];
+    time = Coerce(time, Type(time->type.id(), kEventTimePrecision));
+    scan.watermark = RewriteExpr(scan.watermark, [&](const ExprPtr& part) {
+      return part->IsColumn() ? ColumnRef(part->column, scan.columns[part->column]->type) : nullptr;
+    });
   }
   return logical::MakeScan(std::move(scan), names, at);
 }

@@ -199,7 +199,7 @@ void ParseNullTreatment(Cursor& in, Expression& call) {
 }
 
 void ParsePlainArguments(Cursor& in, Expression& call) {
-  if (in.Sees(")") || (call.name == "COUNT" && in.Accept("*"))) return;
+  if (call.name == "COUNT" ? in.Accept("*") : in.Sees(")")) return;
   if (in.Accept("DISTINCT")) {
     ClausesOf(in, call).distinct = true;
   } else if (!in.Peek(1).Is(")") && !in.Peek(1).Is(",")) {
@@ -255,8 +255,8 @@ std::optional<ast::Frame> ParseFrame(Cursor& in) {
 const Expression* ParseCall(Cursor& in, const ast::ObjectName& function, bool quoted) {
   Expression* call = NewExpression(in, Kind::kFunction, function.at, AsciiUpper(function.path.back()));
   const bool plain = !quoted && function.path.size() == 1;
-  // Flink shows that one function as it shows those of users.
-  if (plain && call->name != "TO_TIMESTAMP_LTZ") in.ShowAs(call->name);
+  // Flink shows these two as it shows users' functions.
+  if (plain && call->name != "TO_TIMESTAMP_LTZ" && call->name != "IFNULL") in.ShowAs(call->name);
   in.Glue();
   in.Expect("(");
   const SpecialSyntax* special = std::ranges::find(kSpecialSyntax, call->name, &SpecialSyntax::name);

@@ -140,13 +140,12 @@ std::string Cursor::NearKeyword() const {
     if (Peek().Is(word)) return fmt::format(" Did you mean '{}'?", phrase);
     if (word.size() > 2) keywords.emplace_back(word);
   }
-  std::string near = Peek().kind == Kind::kWord && Peek().value.size() > 2 ? DidYouMean(Peek().value, keywords) : "";
   // In `SELECT a FORM t` the misspelt word has been taken for an alias.
-  if (near.empty() && index_ > 0 && tokens_[index_ - 1].kind == Kind::kWord && tokens_[index_ - 1].value.size() > 3 &&
+  if (index_ > 0 && tokens_[index_ - 1].kind == Kind::kWord && tokens_[index_ - 1].value.size() > 3 &&
       !forms_[index_ - 1].text.empty()) {
-    near = DidYouMean(tokens_[index_ - 1].value, keywords);
+    if (std::string near = DidYouMean(tokens_[index_ - 1].value, keywords); !near.empty()) return near;
   }
-  return near;
+  return Peek().kind == Kind::kWord && Peek().value.size() > 2 ? DidYouMean(Peek().value, keywords) : "";
 }
 
 void Cursor::Unexpected(std::string_view expected) const {

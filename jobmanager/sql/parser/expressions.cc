@@ -125,7 +125,6 @@ const Expression* ParsePrefixed(Cursor& in) {
   if (in.Accept("NOT")) return NewOperator(in, at, "NOT", {ParseAtLeast(in, kNot)});
   if (in.Peek(1).kind != Token::Kind::kNumber) {
     if (const std::string_view sign = in.AcceptOneOf({"-", "+"}); !sign.empty()) {
-      in.Glue();
       return NewOperator(in, at, sign, {ParsePrefixed(in)});
     }
   }
@@ -180,7 +179,9 @@ const Expression* ParseIn(Cursor& in, const Expression* left, Position at) {
 }
 
 const Expression* ParseBetween(Cursor& in, const Expression* left, Position at) {
-  const bool symmetric = in.AcceptOneOf({"SYMMETRIC", "ASYMMETRIC"}) == "SYMMETRIC";
+  const std::string_view symmetry = in.AcceptOneOf({"SYMMETRIC", "ASYMMETRIC"});
+  if (symmetry.empty()) in.ShowAs("BETWEEN ASYMMETRIC");
+  const bool symmetric = symmetry == "SYMMETRIC";
   const Expression* low = ParseArithmetic(in);
   in.Expect("AND");
   return NewOperator(in, at, symmetric ? "BETWEEN SYMMETRIC" : "BETWEEN", {left, low, ParseArithmetic(in)});

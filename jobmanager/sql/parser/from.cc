@@ -81,18 +81,19 @@ void ParseQuantifier(Cursor& in, ast::PatternElement& element) {
   element.reluctant = in.Accept("?");
 }
 
-std::vector<ast::PatternElement> ParsePattern(Cursor& in) {
-  std::vector<ast::PatternElement> pattern;
-  in.Expect("PATTERN (");
+// Up to and including the closing bracket. Inner brackets mean nothing, since they take no quantifier.
+void ParsePattern(Cursor& in, std::vector<ast::PatternElement>& pattern) {
   do {
-    if (in.Peek().kind == Token::Kind::kSymbol || in.Sees("PERMUTE (")) {
+    if (in.Accept("(")) {
+      ParsePattern(in, pattern);
+    } else if (in.Peek().kind == Token::Kind::kSymbol || in.Sees("PERMUTE (")) {
       Refuse(in.at(),
-             "a pattern is a sequence of variables: groups, alternatives, PERMUTE, anchors and exclusions "
-             "are not supported");
+             "a pattern is a sequence of variables: quantified groups, alternatives, PERMUTE, anchors and "
+             "exclusions are not supported");
+    } else {
+      ParseQuantifier(in, pattern.emplace_back(ast::PatternElement{in.ExpectName()}));
     }
-    ParseQuantifier(in, pattern.emplace_back(ast::PatternElement{in.ExpectName()}));
   } while (!in.Accept(")"));
-  return pattern;
 }
 
 void ParseSkip(Cursor& in, ast::MatchRecognize& match) {
@@ -122,7 +123,8 @@ const ast::MatchRecognize* ParseMatchRecognize(Cursor& in) {
   in.RefuseUnsupported({"ALL ROWS PER MATCH"});
   in.Accept("ONE ROW PER MATCH");
   if (in.Accept("AFTER MATCH SKIP")) ParseSkip(in, match);
-  match.pattern = ParsePattern(in);
+  in.Expect("PATTERN (");
+  ParsePattern(in, match.pattern);
   if (in.Accept("WITHIN")) match.within = ParseArithmetic(in);
   in.RefuseUnsupported({"SUBSET"});
   in.Expect("DEFINE");

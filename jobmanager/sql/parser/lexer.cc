@@ -51,6 +51,9 @@ size_t Lexer::SpaceWidth() const {
   return 0;
 }
 
+// The slashes of file:///tmp, in a SET without quotes, start no comment.
+bool Lexer::IsInAddress() const { return offset_ > 0 && (text_[offset_ - 1] == ':' || text_[offset_ - 1] == '/'); }
+
 void Lexer::Advance(size_t bytes) {
   for (const size_t end = std::min(text_.size(), offset_ + bytes); offset_ < end; ++offset_) {
     if (text_[offset_] == '\n') {
@@ -65,7 +68,7 @@ void Lexer::SkipBlanks() {
   while (offset_ < text_.size()) {
     if (const size_t width = SpaceWidth(); width > 0) {
       Advance(width);
-    } else if (LooksAt("--")) {
+    } else if (LooksAt("--") || (LooksAt("//") && !IsInAddress())) {
       Advance(std::min(text_.find('\n', offset_), text_.size()) - offset_);
     } else if (LooksAt("/*") && Peek(2) != '+') {
       const size_t end = text_.find("*/", offset_ + 2);

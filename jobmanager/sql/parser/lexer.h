@@ -42,6 +42,7 @@ class Lexer {
   char Peek(size_t ahead = 0) const { return offset_ + ahead < text_.size() ? text_[offset_ + ahead] : '\0'; }
   bool LooksAt(std::string_view text) const { return text_.substr(offset_).starts_with(text); }
   size_t SpaceWidth() const;
+  bool IsInAddress() const;
   void Advance(size_t bytes);
   void SkipBlanks();
   void Scan(Token& token);

@@ -14,6 +14,8 @@ inline constexpr int kMaxNesting = 200;
 inline constexpr int kMaxBindingDepth = 1000;
 // Of one expression, where an operand that is used twice, as in BETWEEN, counts twice.
 inline constexpr size_t kMaxExpressionSize = 2'000'000;
+// Visits of the binder to parts of the statement, where a subquery that is tried on both sides of a join counts twice.
+inline constexpr size_t kMaxBindingSteps = 10'000'000;
 // Mentions of tables and VALUES, once views and WITH queries are expanded.
 inline constexpr size_t kMaxTableReads = 10'000;
 inline constexpr size_t kMaxColumns = 20'000;

@@ -17,6 +17,9 @@ const ast::Query* ParseStoredQuery(std::string_view text, Position mention, ast:
 const ast::Expression* ParseStoredExpression(std::string_view text, Position mention, ast::Arena& arena);
 ast::ObjectName ParseStoredName(std::string_view text, Position mention);
 
+// 1 for a type without fields or elements.
+int DepthOf(const Type& type);
+
 // `a``b` and 'it''s'.
 std::string QuoteName(std::string_view name);
 std::string QuoteString(std::string_view text);

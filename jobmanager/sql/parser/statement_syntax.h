@@ -47,10 +47,10 @@ struct Like {
   ObjectName source;
   Merge constraints = Merge::kIncluding;
   Merge partitions = Merge::kIncluding;
-  Merge generated = Merge::kOverwriting;
-  Merge metadata = Merge::kOverwriting;
+  Merge generated = Merge::kIncluding;
+  Merge metadata = Merge::kIncluding;
   Merge options = Merge::kOverwriting;
-  Merge watermarks = Merge::kOverwriting;
+  Merge watermarks = Merge::kIncluding;
 };
 
 // What all CREATE statements share.

@@ -1,17 +1,15 @@
+#include <algorithm>
 #include <unordered_set>
 
 #include "jobmanager/sql/parser/grammar.h"
 #include "jobmanager/sql/parser/limits.h"
+#include "jobmanager/sql/parser/parser.h"
 
 namespace millrace::sql {
 namespace {
 
-int ParseBounded(Cursor& in, std::string_view what, int low, int high) {
-  const Position at = in.at();
-  const int64_t value = in.ExpectCount();
-  if (value < low || value > high) Refuse(at, "the {} must be from {} to {}, not {}", what, low, high, value);
-  return static_cast<int>(value);
-}
+// As in Flink, more than a type can hold means as much as it can.
+int ParseAtMost(Cursor& in, int most) { return static_cast<int>(std::min<int64_t>(in.ExpectCount(), most)); }
 
 bool AcceptBracket(Cursor& in) {
   if (in.Peek().Is("(")) in.Glue();
@@ -19,28 +17,31 @@ bool AcceptBracket(Cursor& in) {
 }
 
 // An optional number in brackets.
-int ParseSize(Cursor& in, std::string_view what, int low, int high, int usual) {
+int ParseSize(Cursor& in, int most, int usual) {
   if (!AcceptBracket(in)) return usual;
-  const int size = ParseBounded(in, what, low, high);
+  const int size = ParseAtMost(in, most);
   in.Expect(")");
   return size;
 }
 
 Type ParseString(Cursor& in, TypeId id) {
   const bool fixed = id == TypeId::kChar || id == TypeId::kBinary;
-  return Type(id, ParseSize(in, "length", 1, Type::kMaxLength, fixed ? 1 : Type::kMaxLength));
+  return Type(id, ParseSize(in, Type::kMaxLength, fixed ? 1 : Type::kMaxLength));
 }
 
 Type ParseDecimalType(Cursor& in) {
   if (!AcceptBracket(in)) return Type::Decimal(10, 0);
-  const int precision = ParseBounded(in, "precision", 1, Type::kMaxDecimalPrecision);
-  const int scale = in.Accept(",") ? ParseBounded(in, "scale", 0, precision) : 0;
+  const Position at = in.at();
+  const int precision = ParseAtMost(in, Type::kMaxDecimalPrecision);
+  const int scale = in.Accept(",") ? ParseAtMost(in, Type::kMaxDecimalPrecision) : 0;
+  if (precision == 0 || scale > precision)
+    Refuse(at, "a DECIMAL's precision must be at least 1, and at least its scale");
   in.Expect(")");
   return Type::Decimal(precision, scale);
 }
 
 Type ParseClockType(Cursor& in, TypeId id) {
-  const int precision = ParseSize(in, "precision", 0, 9, id == TypeId::kTime ? 0 : 6);
+  const int precision = ParseSize(in, 9, id == TypeId::kTime ? 0 : 6);
   in.RefuseUnsupported({"WITH TIME ZONE"}, "TIMESTAMP_LTZ holds an instant");
   if (id == TypeId::kTimestamp && in.Accept("WITH LOCAL TIME ZONE")) return Type::TimestampLtz(precision);
   in.Accept("WITHOUT TIME ZONE");
@@ -108,16 +109,21 @@ Type ParseBareType(Cursor& in) {
 }
 
 Type ParseNullability(Cursor& in, const Type& type) {
-  return type.WithNullable(in.AcceptOneOf({"NOT NULL", "NULL"}) != "NOT NULL");
+  if (in.AcceptOneOf({"NOT NULL", "NULL"}) == "NOT NULL") return type.NotNull();
+  if (type.id() != TypeId::kRow) return type;
+  // As in Flink, the fields of a ROW that may be NULL may be NULL too.
+  Schema fields = type.fields();
+  for (Field& field : fields) field.type = field.type.WithNullable(true);
+  return Type::Row(std::move(fields));
 }
+
+}  // namespace
 
 int DepthOf(const Type& type) {
   int depth = 0;
   for (const Field& field : type.fields()) depth = std::max(depth, DepthOf(field.type));
   return depth + 1;
 }
-
-}  // namespace
 
 Type ParseType(Cursor& in) {
   const Cursor::Level level(in);

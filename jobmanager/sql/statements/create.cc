@@ -44,7 +44,7 @@ void Create(Execution& run, const ast::Creation& creation, const ObjectId& id, D
 
 // The table is created only once its job has been planned.
 void CreateFromQuery(Execution& run, const ast::CreateTable& create, const ObjectId& id) {
-  logical::RelPtr query = BindQuery(run.binder, *create.query);
+  logical::RelPtr query = WithUniqueNames(BindQuery(run.binder, *create.query));
   const TableDefinition table = DefineTable(run, id, create, &query->schema);
   Plan(run, {BindInsertByName(run.binder, id, table, std::move(query), create.name.at)});
   if (run.explain) return;
@@ -66,7 +66,9 @@ void Execute(Execution& run, const ast::CreateTable& create) {
 }
 
 ViewDefinition DefineView(Execution& run, const ast::ViewQuery& body, const std::vector<ast::Name>& columns) {
-  const logical::RelPtr query = BindQuery(run.binder, *body.query);
+  const logical::RelPtr bound = BindQuery(run.binder, *body.query);
+  if (columns.empty()) Scope({}, NamesOf(bound->schema)).columns().RequireUnique(body.query->at);
+  const logical::RelPtr query = WithUniqueNames(bound);
   return {.columns = RenamedColumns(query->schema, columns),
           .query = body.text,
           .query_columns = NamesOf(query->schema),

@@ -21,7 +21,8 @@ void Plan(Execution& run, std::vector<PlanTarget> targets) {
 
 void Execute(Execution& run, const ast::Job& job) {
   std::vector<PlanTarget> targets;
-  if (job.query != nullptr) targets.push_back({BindQuery(run.binder, *job.query), nullptr, job.query->at});
+  if (job.query != nullptr)
+    targets.push_back({WithUniqueNames(BindQuery(run.binder, *job.query)), nullptr, job.query->at});
   for (const ast::Insert& insert : job.inserts) targets.push_back(BindInsert(run.binder, insert));
   Plan(run, std::move(targets));
 }

@@ -60,7 +60,10 @@ class TableEditor {
 
   void Replace(const ast::Column& column) {
     if (!places_.emplace(column.name.text, column.name.at).second) RefuseRepeated(column.name);
-    Require(column.name) = DefinitionOf(column);
+    ColumnDefinition& replaced = Require(column.name);
+    const std::optional<std::string> comment = column.comment ? column.comment : replaced.comment;
+    replaced = DefinitionOf(column);
+    replaced.comment = comment;
     if (!column.first && !column.after) return;
     if (column.after && column.after->text == column.name.text)
       Refuse(column.after->at, "a column cannot come after itself");
@@ -184,7 +187,6 @@ TableDefinition Inherited(const Execution& run, const ast::Like& like) {
     table.primary_key.clear();
     table.primary_key_name.clear();
   }
-  if (like.partitions == Merge::kExcluding) table.partition_keys.clear();
   if (like.options == Merge::kExcluding) table.options.clear();
   return table;
 }
@@ -196,8 +198,9 @@ void MergeWithInherited(TableEditor& editor, const ast::CreateTable& create) {
     if (clashes) Refuse(like.source.at, "both tables have {}. To keep the new one, write ({})", what, remedy);
   };
   refuse_clash(create.elements.primary_key && !base.primary_key.empty(), "a PRIMARY KEY", "EXCLUDING CONSTRAINTS");
-  refuse_clash(!create.partition_keys.empty() && !base.partition_keys.empty(), "partition keys",
-               "EXCLUDING PARTITIONS");
+  // As in Flink, excluded partition keys give way only to others.
+  refuse_clash(like.partitions != Merge::kExcluding && !create.partition_keys.empty() && !base.partition_keys.empty(),
+               "partition keys", "EXCLUDING PARTITIONS");
   refuse_clash(
       create.elements.watermark && !base.watermark.empty() &&
           (like.watermarks == Merge::kIncluding || create.elements.watermark->column.text != base.watermark_column),
@@ -211,6 +214,10 @@ void MergeWithInherited(TableEditor& editor, const ast::CreateTable& create) {
     const bool overwrites =
         inherited != nullptr && inherited->kind != Kind::kPhysical && inherited->kind == DefinitionOf(column).kind &&
         (inherited->kind == Kind::kComputed ? like.generated : like.metadata) == Merge::kOverwriting;
+    refuse_clash(
+        !overwrites && inherited != nullptr && inherited->kind != Kind::kPhysical,
+        fmt::format("a column '{}'", column.name.text),
+        inherited != nullptr && inherited->kind == Kind::kComputed ? "EXCLUDING GENERATED" : "EXCLUDING METADATA");
     overwrites ? editor.Replace(column) : editor.Add(column);
   }
 }
@@ -240,6 +247,20 @@ TableEditor EditorForQuery(const ast::CreateTable& create, const Schema& query) 
   TableDefinition table = std::move(editor.table());
   std::ranges::move(from_query.table().columns, std::back_inserter(table.columns));
   return {std::move(table), create.name.at};
+}
+
+// A key makes the columns that its statement declares NOT NULL, but not those of another table or of a query.
+void RequireKeyNotNull(TableEditor& editor, const ast::TableElements& elements) {
+  if (!elements.primary_key) return;
+  std::unordered_set<std::string> declared;
+  for (const ast::Column& column : elements.columns) declared.insert(column.name.text);
+  for (const ast::Name& key : elements.primary_key->columns) {
+    if (editor.Require(key, "PRIMARY KEY").type.nullable() && !declared.contains(key.text)) {
+      Refuse(key.at,
+             "column '{}' may be NULL, so it cannot be in the PRIMARY KEY. ALTER TABLE can add the key afterwards",
+             key.text);
+    }
+  }
 }
 
 void AddOrModify(TableEditor& editor, const ast::Alter& alter) {
@@ -277,6 +298,7 @@ TableDefinition DefineTable(Execution& run, const ObjectId& id, const ast::Creat
   } else if (query == nullptr) {
     for (const ast::Column& column : create.elements.columns) editor.Add(column);
   }
+  RequireKeyNotNull(editor, create.elements);
   editor.SetWatermarkAndKey(create.elements);
   editor.SetPartitionKeys(create.partition_keys);
   editor.table().comment = create.comment;
