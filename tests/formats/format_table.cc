@@ -36,7 +36,7 @@ struct Reading final : HostContext {
         FindFormat(table.format)
             ->make_decoder({"t", table.format + ".", table.columns, table.projection, table.metadata, this}, options);
   }
-  void Take() {
+  void Collect() {
     for (std::string& row : table.Print(decoder->TakeBatch())) rows.push_back(std::move(row));
   }
 
@@ -136,7 +136,7 @@ Rows FormatTable::Read(std::string_view bytes, size_t step, std::string_view sta
       return std::to_string(1 + std::ranges::count(bytes.substr(0, done + offset), '\n'));
     };
     const size_t consumed = reading.decoder->DecodeStream(chunk, arrived == bytes.size());
-    reading.Take();
+    reading.Collect();
     done += consumed;
     if (done == bytes.size()) return reading.rows;
     Check(consumed > 0 || arrived < bytes.size(), "a decoder consumes something at the end");
@@ -151,7 +151,7 @@ Rows FormatTable::Read(std::string_view bytes, size_t step, std::string_view sta
 Rows FormatTable::ReadMessages(const std::vector<std::string>& messages) const {
   Reading reading(*this);
   for (const std::string& message : messages) reading.decoder->DecodeMessage(CopyToChunk(message));
-  reading.Take();
+  reading.Collect();
   return reading.rows;
 }
 

@@ -114,7 +114,7 @@ class AvroDecoder final : public BinaryDecoder {
     });
     for (uint64_t row = 0; opens && row < block.rows; ++row) {
       const auto read = [&](size_t slot, ValueFaults& faults) { file_source_->reader.Read(*input, slot, faults); };
-      if (!AddRow(std::string_view(input->at(), 0), read)) return;
+      if (!AddRow(std::string_view(input->at(), input->at()), read)) return;
     }
   }
 
@@ -140,10 +140,10 @@ class AvroEncoder final : public Encoder {
 
   void Encode(const Batch& batch, std::string& bytes, std::vector<size_t>& ends) override {
     const auto write = [&](size_t row, Output& out) { writer_.WriteRow(batch.columns, row, out); };
-    if (!container_ && !is_json_) return EncodeRows(batch.rows, false, bytes, ends, write);
+    if (!container_ && !is_json_) return EncodeRows(batch, false, bytes, ends, write);
     datums_.clear();
     datum_ends_.clear();
-    EncodeRows(batch.rows, false, datums_, datum_ends_, write);
+    EncodeRows(batch, false, datums_, datum_ends_, write);
     container_ ? WriteBlocks(bytes, ends) : WriteJson(bytes, ends);
   }
 

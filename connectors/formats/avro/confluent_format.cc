@@ -60,7 +60,7 @@ class ConfluentEncoder final : public Encoder {
 
   void Encode(const Batch& batch, std::string& bytes, std::vector<size_t>& ends) override {
     if (!id_) id_ = registry_.Register(subject_, schema_.json());
-    EncodeRows(batch.rows, false, bytes, ends, [&](size_t row, Output& out) {
+    EncodeRows(batch, false, bytes, ends, [&](size_t row, Output& out) {
       out.Append('\0');
       AppendFixed(__builtin_bswap32(*id_), out);
       writer_.WriteRow(batch.columns, row, out);

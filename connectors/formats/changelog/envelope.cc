@@ -65,7 +65,7 @@ Batch EnvelopeDecoder::TakeBatch() {
 }
 
 void EnvelopeEncoder::Encode(const Batch& batch, std::string& bytes, std::vector<size_t>& ends) {
-  EncodeRows(batch.rows, as_stream_, bytes, ends, [&](size_t row, Output& out) {
+  EncodeRows(batch, as_stream_, bytes, ends, [&](size_t row, Output& out) {
     const Wrapping& wrapping = IsRetraction(batch.change(row)) ? deletion_ : insertion_;
     out.Append(wrapping.head);
     writer_.WriteRow(batch.columns, row, out);

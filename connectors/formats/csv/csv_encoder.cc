@@ -51,7 +51,7 @@ class CsvEncoder final : public Encoder {
 
   void Encode(const Batch& batch, std::string& bytes, std::vector<size_t>& ends) override {
     const std::string delimiter = dialect_.delimiter;
-    EncodeRows(batch.rows, spec_.as_stream, bytes, ends, [&](size_t row, Output& out) {
+    EncodeRows(batch, spec_.as_stream, bytes, ends, [&](size_t row, Output& out) {
       const size_t begin = out.size();
       for (size_t i = 0; i < columns_.size(); ++i) {
         if (i > 0) delimiter.size() == 1 ? out.Append(delimiter[0]) : out.Append(delimiter);
@@ -64,7 +64,7 @@ class CsvEncoder final : public Encoder {
   std::string FileHeader() const override {
     std::string header;
     std::vector<size_t> ends;
-    EncodeRows(writes_header_ ? 1 : 0, true, header, ends, [&](size_t, Output& out) {
+    EncodeRows(Batch{.rows = writes_header_ ? 1U : 0U}, true, header, ends, [&](size_t, Output& out) {
       for (const ColumnWriter& column : columns_) {
         if (&column != columns_.data()) out.Append(dialect_.delimiter);
         WriteText(column, column.name, out);

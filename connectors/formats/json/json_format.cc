@@ -86,7 +86,7 @@ class JsonEncoder final : public Encoder {
       : writer_(spec, options), as_stream_(spec.as_stream) {}
 
   void Encode(const Batch& batch, std::string& bytes, std::vector<size_t>& ends) override {
-    EncodeRows(batch.rows, as_stream_, bytes, ends,
+    EncodeRows(batch, as_stream_, bytes, ends,
                [&](size_t row, Output& out) { writer_.WriteRow(batch.columns, row, out); });
   }
 

@@ -112,7 +112,7 @@ class RawEncoder final : public Encoder {
 
   void Encode(const Batch& batch, std::string& bytes, std::vector<size_t>& ends) override {
     const Column& column = *batch.columns[0];
-    EncodeRows(batch.rows, spec_.as_stream, bytes, ends, [&](size_t row, Output& out) {
+    EncodeRows(batch, spec_.as_stream, bytes, ends, [&](size_t row, Output& out) {
       if (column.IsNull(row)) {
         if (!spec_.as_stream) return;
         Fail(Fault::kData, "table {}: the raw format cannot write the NULL in column `{}`", spec_.table,

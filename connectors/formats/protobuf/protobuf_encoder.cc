@@ -49,7 +49,7 @@ class ProtobufEncoder final : public Encoder {
         null_text_(options.String("write-null-string-literal")) {}
 
   void Encode(const Batch& batch, std::string& bytes, std::vector<size_t>& ends) override {
-    EncodeRows(batch.rows, false, bytes, ends, [&](size_t row, Output& out) {
+    EncodeRows(batch, false, bytes, ends, [&](size_t row, Output& out) {
       const auto write = [&] { WriteFields(message_, batch.columns, row, out); };
       as_stream_ ? AppendSized(out, write) : write();
     });

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/base/copy.h"
+#include "common/columns/batch.h"
 
 namespace millrace::formats {
 
@@ -54,9 +55,21 @@ class Output {
 
 // The loop of Encoder::Encode, around `write`(row, output).
 template <typename Write>
-void EncodeRows(size_t rows, bool ends_lines, std::string& bytes, std::vector<size_t>& ends, const Write& write) {
+void EncodeRows(const Batch& batch, bool ends_lines, std::string& bytes, std::vector<size_t>& ends,
+                const Write& write) {
+  // After a shuffle, long strings lie in another core's cache.
+  constexpr size_t kRowsAhead = 12;
+  std::vector<const StringRef*> texts;
+  for (const ColumnPtr& column : batch.columns) {
+    if (column->layout() == Layout::kString && texts.size() < 4) texts.push_back(column->values<StringRef>());
+  }
   Output out(bytes);
-  for (size_t row = 0; row < rows; ++row) {
+  for (size_t row = 0; row < batch.rows; ++row) {
+    for (const StringRef* text : texts) {
+      const std::string_view later = text[std::min(row + kRowsAhead, batch.rows - 1)].view();
+      __builtin_prefetch(later.data());
+      __builtin_prefetch(later.data() + later.size());
+    }
     write(row, out);
     if (ends_lines) out.Append('\n');
     ends.push_back(out.size());

@@ -50,7 +50,7 @@ void SlotColumn::DropRepeatedKeys(size_t slot) {
   std::vector<size_t> kept(map.size);
   std::iota(kept.rbegin(), kept.rend(), map.offset);
   std::ranges::stable_sort(kept, {}, key);
-  kept.erase(std::ranges::unique(kept, {}, key).begin(), kept.end());
+  kept.erase(std::unique(kept.begin(), kept.end(), [&](size_t a, size_t b) { return key(a) == key(b); }), kept.end());
   std::ranges::sort(kept);
   for (size_t i = 0; i < kept.size(); ++i) entries.CopySlot(kept[i], map.offset + i);
   map.size = kept.size();
