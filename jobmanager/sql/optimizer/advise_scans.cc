@@ -72,11 +72,7 @@ std::optional<int64_t> RowsWanted(const Rel& rel, const Demand& demand) {
   return sort->offset + std::min(*sort->limit, std::numeric_limits<int64_t>::max() - sort->offset);
 }
 
-void Advise(ScanOp& scan, const Demand& demand, const OptimizerOptions& options) {
-  if (options.batch_mode || !demand.needs.watermark) {
-    scan.event_time = -1;
-    scan.watermark = nullptr;
-  }
+void Advise(ScanOp& scan, const Demand& demand) {
   scan.exact_watermark = demand.needs.exact_watermark;
   scan.ordered = demand.needs.order || scan.updates || scan.watermark;
   if (scan.updates) return;
@@ -88,9 +84,21 @@ void Advise(ScanOp& scan, const Demand& demand, const OptimizerOptions& options)
   }
 }
 
-}  // namespace
+RelPtr WithoutWatermark(const Rel& rel) {
+  ScanOp scan = *rel.As<ScanOp>();
+  const Exprs columns = scan.columns;
+  // Only the event time can be computed, and it is then the last column.
+  if (!columns.back()->IsColumn()) scan.columns.pop_back();
+  scan.event_time = -1;
+  scan.watermark = nullptr;
+  const RelPtr plain = WithOp(rel, std::move(scan));
+  if (plain->width() == rel.width()) return plain;
+  return Build({.op = ProjectOp{columns}, .inputs = {plain}, .schema = rel.schema, .at = rel.at});
+}
 
-Rels AdviseScans(const Rels& roots, const std::vector<Needs>& needs, const OptimizerOptions& options) {
+// Replaces each scan that is run as a source.
+Rels RewriteScans(const Rels& roots, const std::vector<Needs>& needs,
+                  const std::function<RelPtr(const RelPtr&, const Demand&)>& rewrite) {
   std::unordered_map<const Rel*, Demand> demands;
   for (size_t i = 0; i < roots.size(); ++i) demands[roots[i].get()].Add(needs[i]);
   const Rels nodes = BottomUp(roots);
@@ -105,9 +113,23 @@ Rels AdviseScans(const Rels& roots, const std::vector<Needs>& needs, const Optim
   }
   return RewriteBottomUp(roots, [&](const RelPtr& rel) {
     const auto* scan = rel->As<ScanOp>();
-    if (!scan || scan->looked_up) return rel;
-    ScanOp advised = *scan;
-    Advise(advised, demands.at(rel.get()), options);
+    return scan && !scan->looked_up ? rewrite(rel, demands.at(rel.get())) : rel;
+  });
+}
+
+}  // namespace
+
+Rels DropUnusedWatermarks(const Rels& roots, const std::vector<Needs>& needs, const OptimizerOptions& options) {
+  return RewriteScans(roots, needs, [&](const RelPtr& rel, const Demand& demand) {
+    const bool unused = rel->As<ScanOp>()->watermark && (options.batch_mode || !demand.needs.watermark);
+    return unused ? WithoutWatermark(*rel) : rel;
+  });
+}
+
+Rels AdviseScans(const Rels& roots, const std::vector<Needs>& needs) {
+  return RewriteScans(roots, needs, [](const RelPtr& rel, const Demand& demand) {
+    ScanOp advised = *rel->As<ScanOp>();
+    Advise(advised, demand);
     return WithOp(*rel, std::move(advised));
   });
 }

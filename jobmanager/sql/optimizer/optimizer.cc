@@ -35,8 +35,9 @@ Rels Optimize(Rels roots, const std::vector<Needs>& needs, const OptimizerOption
   roots = Prepare(roots, options);
   roots = PushFilters(roots, options);
   roots = ChooseMethods(roots, options);
-  roots = Share(roots);
-  roots = AdviseScans(roots, needs, options);
+  roots = DropUnusedWatermarks(Share(roots), needs, options);
+  roots = Share(PushFilters(roots, options));
+  roots = AdviseScans(roots, needs);
   return Prune(roots);
 }
 

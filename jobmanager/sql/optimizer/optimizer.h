@@ -40,8 +40,10 @@ Rels PushFilters(const Rels& roots, const OptimizerOptions& options);
 Rels ChooseMethods(const Rels& roots, const OptimizerOptions& options);
 // Makes one node of equal nodes.
 Rels Share(const Rels& roots);
+// A scan whose watermark nothing needs leaves its event time to a projection, which filters may then pass.
+Rels DropUnusedWatermarks(const Rels& roots, const std::vector<Needs>& needs, const OptimizerOptions& options);
 // Tells each scan what its readers need of it, and which rows they do not.
-Rels AdviseScans(const Rels& roots, const std::vector<Needs>& needs, const OptimizerOptions& options);
+Rels AdviseScans(const Rels& roots, const std::vector<Needs>& needs);
 // Drops the columns, the fields of ROWs and the calls that nothing reads.
 Rels Prune(const Rels& roots);
 

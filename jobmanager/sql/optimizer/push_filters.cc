@@ -95,6 +95,10 @@ JoinKind WithoutUselessPadding(JoinKind kind, const Exprs& terms, int left_width
   return pads_right ? JoinKind::kLeft : JoinKind::kInner;
 }
 
+bool IsColumnEquality(const Expr& term) {
+  return term.IsCall("=") && term.args[0]->IsColumn() && term.args[1]->IsLiteral();
+}
+
 // What `terms` say of other columns, given the equalities in `condition`.
 Exprs Implied(const Exprs& terms, const Exprs& condition) {
   Exprs implied;
@@ -163,14 +167,36 @@ class FilterPusher {
       const RelPtr reordered = AvoidCrossJoins(rel, terms);
       return reordered ? Push(reordered, std::exchange(terms, {})) : PushIntoJoin(*rel, terms);
     }
-    if (rel->As<OverOp>()) {
+    if (const auto* over = rel->As<OverOp>(); over && over->timing == TimeRole::kNone) {
       if (RelPtr top = MakeTopN(*rel, terms)) return top;
     }
     if (rel->inputs.empty()) return rel;
     const Exprs below = TakeForInputs(*rel, terms);
     Rels inputs;
     for (const RelPtr& input : rel->inputs) inputs.push_back(Push(input, below));
-    return WithInputs(*rel, std::move(inputs));
+    const RelPtr pushed = WithInputs(*rel, std::move(inputs));
+    return pushed->As<ProjectOp>() ? WithKnownValues(pushed) : pushed;
+  }
+
+  // Settles the comparisons of a column that the filter just beneath has fixed, and so perhaps a whole CASE.
+  RelPtr WithKnownValues(const RelPtr& rel) const {
+    const auto* filter = rel->inputs[0]->As<FilterOp>();
+    if (!filter) return rel;
+    std::unordered_map<int, ExprPtr> known;
+    for (const ExprPtr& term : Conjuncts(filter->condition)) {
+      if (IsColumnEquality(*term)) known[term->args[0]->column] = term->args[1];
+    }
+    ProjectOp project = *rel->As<ProjectOp>();
+    for (ExprPtr& column : project.columns) {
+      bool changed = false;
+      const ExprPtr settled = RewriteExpr(column, [&](const ExprPtr& part) -> ExprPtr {
+        if (!IsColumnEquality(*part) || !known.contains(part->args[0]->column)) return nullptr;
+        changed = true;
+        return RawCall("=", part->type, {known[part->args[0]->column], part->args[1]});
+      });
+      if (changed) column = FoldConstants(settled, options_.time_zone);
+    }
+    return WithOp(*rel, std::move(project));
   }
 
   Exprs TakeForInputs(const Rel& rel, Exprs& terms) const {

@@ -28,6 +28,22 @@ std::vector<int> CopiedBy(const Exprs& columns) {
   return copies;
 }
 
+// Whether the call gives the very bytes of its first argument, which then hash as before.
+bool KeepsBytes(const Expr& call) {
+  if (!call.IsCall("CAST")) return call.IsCall("REQUIRE NOT NULL");
+  const Type& from = call.args[0]->type;
+  const Type& to = call.type;
+  return (from.IsInteger() && to.IsInteger() && to.id() >= from.id()) ||
+         (from.IsText() && to.id() == TypeId::kVarchar && to.length() >= from.length());
+}
+
+std::vector<int> HashedLike(Exprs columns) {
+  for (ExprPtr& column : columns) {
+    while (KeepsBytes(*column)) column = ExprPtr(column->args[0]);
+  }
+  return CopiedBy(columns);
+}
+
 // The expressions over the branch's node, or nullopt if they cannot be merged into it.
 std::optional<Exprs> Merged(Exprs exprs, const Branch& branch) {
   for (ExprPtr& expr : exprs) {
@@ -96,7 +112,7 @@ int GraphBuilder::AddCalc(const Branch& branch, const Schema& schema) {
   node.set_vertex(graph_.nodes(branch.node).vertex());
   node.set_output_mode(graph_.nodes(branch.node).output_mode());
   node.add_inputs()->set_node(branch.node);
-  Facts facts = Copied(branch.node, CopiedBy(branch.columns));
+  Facts facts = Copied(branch.node, HashedLike(branch.columns));
   facts.schema = schema;
   facts.lineage = facts_[branch.node]
                       .lineage.Filtered(branch.terms, node.output_mode() != proto::INSERT_ONLY)
@@ -168,7 +184,7 @@ std::optional<Keys> GraphBuilder::SpreadBy(const Stream& stream) const {
   if (stream.branches.size() != 1) return std::nullopt;
   const Branch& branch = stream.branches[0];
   if (IsSingle(VertexOf(branch.node))) return Keys();
-  const Facts facts = Copied(branch.node, CopiedBy(branch.columns));
+  const Facts facts = Copied(branch.node, HashedLike(branch.columns));
   Keys keys;
   for (const int part : LeadingKeys(facts.key_count)) {
     const auto column = std::ranges::find(facts.key_parts, part);
@@ -182,7 +198,7 @@ bool GraphBuilder::IsPlaced(const Stream& stream, const Keys& keys) const {
   if (keys.empty()) return SpreadBy(stream) == Keys();
   // State is spread by the key groups of an operator's own keys, so rows hashed by only some of them would not do.
   return std::ranges::all_of(stream.branches, [&](const Branch& branch) {
-    const Facts facts = Copied(branch.node, CopiedBy(branch.columns));
+    const Facts facts = Copied(branch.node, HashedLike(branch.columns));
     return std::ranges::equal(keys, LeadingKeys(facts.key_count), {}, [&](int key) { return facts.key_parts[key]; });
   });
 }
