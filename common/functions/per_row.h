@@ -159,6 +159,16 @@ struct Parameter<ColumnBuilder&> {
   ColumnBuilder& out;
 };
 
+template <typename T>
+void Assign(T& slot, const T& value) {
+  slot = value;
+}
+// In halves, as it was made: one wide load of two fresh stores would stall.
+inline void Assign(StringRef& slot, const StringRef& value) {
+  Store(&slot, value.head());
+  Store(reinterpret_cast<char*>(&slot) + sizeof(uint64_t), value.tail());
+}
+
 template <bool kSkips, typename F, typename R, typename... P>
 class RowKernel final : public Kernel {
  public:
@@ -198,13 +208,16 @@ class RowKernel final : public Kernel {
           } else {
             nulls[row] = !function_(in[row]...);
           }
-          values[row] = out.CopyText(run.text());
+          Assign(values[row], out.CopyText(run.text()));
         } else if constexpr (requires(R result) { result.has_value(); }) {
-          const R result = function_(in[row]...);
-          if (!result) nulls[row] = 1;
-          values[row] = result ? Value(*result) : Value();
+          if (const R result = function_(in[row]...)) {
+            Assign(values[row], Value(*result));
+          } else {
+            values[row] = Value();
+            nulls[row] = 1;
+          }
         } else {
-          values[row] = Value(function_(in[row]...));
+          Assign(values[row], Value(function_(in[row]...)));
         }
       }
     }

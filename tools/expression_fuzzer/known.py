@@ -8,7 +8,16 @@ KNOWN: list[tuple[str, str, Callable[[str, str], bool]]] = [
     ("Flink's CEIL rounds down on a period's first day", r"CEIL\(.* TO (WEEK|MONTH|YEAR)\)", lambda ours, flink: ours > flink),
     ("Flink counts months backwards one off", r"TIMESTAMPDIFF\((MONTH|QUARTER|YEAR).*",
      lambda ours, flink: int(flink) < 0 and abs(int(ours) - int(flink)) == 1),
-    ("Flink reads blank text as a DECIMAL 0", r"TRY_CAST\(.* AS DECIMAL.*", lambda ours, flink: (ours, flink) == ("NULL", "0.0")),
+    ("Flink's CEIL gives the time 24:00", r"CEIL\(.*", lambda ours, flink: (ours, flink) == ("00:00:00", "24:00:00")),
+    ("Flink reads ' ' and '100%' as DECIMAL", r"TRY_CAST\(.* AS DECIMAL.*",
+     lambda ours, flink: ours == "NULL" and flink in ("0.0", "100.0")),
+    ("Flink reads a 13th month", r"UNIX_TIMESTAMP\(tt.*", lambda ours, flink: int(ours) == -2**63),
+    ("Flink cuts a wide DECIMAL to the divisor's type before MOD", r"MOD\(.*\b[gw]\b.*, 3\)",
+     lambda ours, flink: "." not in ours + flink),
+    ("Flink trims only spaces if the characters start with one", r"[LRB]TRIM\(.*, .*",
+     lambda ours, flink: len(ours) < len(flink) and ours in flink),
+    ("Flink takes a NULL made from constants for a value", r".*(\b[LR]PAD\('|MAP\[|CAST\(\d+ AS DECIMAL).*",
+     lambda ours, flink: ours == "NULL"),
 ]
 
 

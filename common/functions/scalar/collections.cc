@@ -99,7 +99,10 @@ KernelPtr CompileExtreme(const CallSite& site) {
 
 void AppendSlice(List array, int64_t from, int64_t to, ColumnBuilder& out) {
   const int64_t size = std::ssize(array);
-  const auto position = [&](int64_t given) { return given < 0 ? given + size + 1 : std::max<int64_t>(given, 1); };
+  const auto position = [&](int64_t given) {
+    const int64_t from_start = given < 0 ? given + size + 1 : given;
+    return from_start == 0 ? 1 : from_start;
+  };
   ArrayWriter result(out);
   for (int64_t i = std::max<int64_t>(position(from), 1); i <= std::min(position(to), size); ++i)
     result.Add(array[i - 1]);

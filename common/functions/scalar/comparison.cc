@@ -85,6 +85,17 @@ ExprPtr BindComparison(Call& call) {
   return call.Strict(Type::Boolean());
 }
 
+// With no branch on the outcome, unless two long strings start alike.
+bool Equal(const StringRef& a, const StringRef& b) {
+  const uint64_t heads = a.head() ^ b.head();
+  if ((heads | static_cast<uint64_t>(b.is_inline())) == 0) return a == b;
+  return (heads | (a.tail() ^ b.tail())) == 0;
+}
+template <typename T>
+bool Equal(T a, T b) {
+  return a == b;
+}
+
 bool Less(const StringRef& a, const StringRef& b) {
   const uint32_t prefix_a = __builtin_bswap32(static_cast<uint32_t>(a.head() >> 32));
   const uint32_t prefix_b = __builtin_bswap32(static_cast<uint32_t>(b.head() >> 32));
@@ -98,7 +109,7 @@ bool Less(T a, T b) {
 // Every comparison is = or <, perhaps with its sides swapped, perhaps negated.
 template <typename T>
 KernelPtr CompareAs(bool equality, bool negated) {
-  if (equality) return EveryRow([negated](T a, T b) { return (a == b) != negated; });
+  if (equality) return EveryRow([negated](T a, T b) { return Equal(a, b) != negated; });
   return EveryRow([negated](T a, T b) { return Less(a, b) != negated; });
 }
 

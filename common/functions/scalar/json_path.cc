@@ -153,14 +153,7 @@ class PathParser {
       filter.operands.push_back(NextOperand());
       return filter;
     }
-    const bool negated = Take("nin");
-    if (!negated && !Take("in")) return filter;
-    Filter any{"||"};
-    for (Require(Take("[")); any.terms.empty() || Take(",");) {
-      any.terms.push_back({.op = "==", .operands = {filter.operands[0], NextOperand()}});
-    }
-    Require(Take("]"));
-    return negated ? Filter{"!", {any}} : any;
+    return filter;
   }
 
   Operand NextOperand() {

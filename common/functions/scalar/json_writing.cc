@@ -26,7 +26,7 @@ class ValueWriter {
     } else if (type.id() == kBoolean) {
       out += value.as<uint8_t>() != 0 ? "true" : "false";
     } else if (type.id() == kDecimal || (type.IsFloating() && std::isfinite(value.as<double>()))) {
-      AppendJsonNumber(Printed(type, value), out);
+      AppendJsonNumber(Printed(type.IsFloating() ? Type::Double() : type, value), out);
     } else if (type.IsInteger()) {
       printer_.Append(type, value.column, value.row, out);
     } else if (type.id() == kArray) {

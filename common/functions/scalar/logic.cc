@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "common/functions/analysis.h"
 #include "common/functions/registry.h"
 
 namespace millrace {
@@ -163,6 +164,27 @@ ExprPtr BindCoalesce(Call& call) {
   return call.args.size() == 1 ? call.args[0] : call.Exactly(type.WithNullable(nullable));
 }
 
+// Over the two arguments as columns: repeating them in the tree would double it at each level of nesting.
+ExprPtr EqualityOf(const std::vector<ExprPtr>& args) {
+  return BindCall("=", {ColumnRef(0, args[0]->type), args[1]->IsLiteral() ? args[1] : ColumnRef(1, args[1]->type)});
+}
+
+ExprPtr BindNullIf(Call& call) {
+  EqualityOf(call.args);
+  return call.Exactly(call.declared);
+}
+
+KernelPtr CompileNullIf(const CallSite& site) {
+  return PerBatch([equality = Evaluator({EqualityOf(site.call.args)}, site.context)](const Arguments& args) mutable {
+    Batch sides{.rows = args.rows};
+    for (const ColumnPtr& column : args.columns)
+      sides.columns.push_back(WithNulls(Expand(column, args.rows), args.skipped));
+    Flags equal(args.rows);
+    MarkEqual(*equality.Evaluate(sides)[0], true, args.rows, equal.data());
+    return WithNulls(sides.columns[0], equal.data());
+  });
+}
+
 constexpr Function Test(Function::Doc doc) { return {doc, CompileTest}; }
 
 constexpr Function kFunctions[] = {
@@ -204,21 +226,11 @@ constexpr Function kFunctions[] = {
     {.doc = {"IFNULL(value ANY, fallback ANY) -> their common type", "COALESCE of two values.",
              "IFNULL(CAST(NULL AS INT), 0)", "0"},
      .bind = [](Call& call) { return BindCall("COALESCE", call.args); }},
-    {.doc = {"NULLIF(value ANY, other ANY) -> as value", "NULL if the two are equal, else the first.", "NULLIF(5, 5)",
-             "NULL"},
-     .bind =
-         [](Call& call) {
-           return RawCall("NULL WHERE", call.type(0).WithNullable(true), {call.args[0], BindCall("=", call.args)});
-         }},
-    {.doc = {"NULL WHERE(value ANY, condition BOOLEAN) -> as value"},
-     .compile =
-         [](const CallSite&) {
-           return PerBatch([](const Arguments& args) {
-             Flags nulls(args.rows);
-             MarkEqual(*args.columns[1], true, args.rows, nulls.data());
-             return WithNulls(Expand(args.columns[0], args.rows), nulls.data());
-           });
-         }},
+    {.doc = {"NULLIF(value ANY, other ANY) -> as value or NULL", "NULL if the two are equal, else the first.",
+             "NULLIF(5, 5)", "NULL"},
+     .compile = CompileNullIf,
+     .bind = BindNullIf,
+     .can_fail = [](const Expr& call) { return CanFail(*EqualityOf(call.args)); }},
 };
 
 }  // namespace

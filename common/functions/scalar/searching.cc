@@ -1,4 +1,5 @@
 #include "common/functions/registry.h"
+#include "common/values/padded_text.h"
 #include "common/values/text_search.h"
 #include "common/values/utf8.h"
 
@@ -77,25 +78,30 @@ class Replacer {
   std::string padded_;
 };
 
-std::optional<Text> WordAt(Text text, int64_t index) {
+// An empty separator stands for any white space.
+std::optional<StringRef> SearchPart(Text text, Text separator, int64_t index) {
+  if (index < 0 || text.empty()) return std::nullopt;
+  Occurrences places(text, separator);
   for (size_t start = 0;; --index) {
-    const size_t end = text.find_first_of(" \t\n\v\f\r", start);
-    if (index == 0) return text.substr(start, end - start);
+    const size_t end = separator.empty() ? text.find_first_of(" \t\n\v\f\r", start) : places.Next();
+    if (index == 0) return PartOf(text, start, std::min(end, text.size()) - start);
     if (end == kNone) return std::nullopt;
-    start = end + 1;
+    start = end + std::max<size_t>(separator.size(), 1);
   }
 }
 
-[[gnu::always_inline]] inline std::optional<Text> PartAt(Text text, Text separator, int64_t index) {
-  if (index < 0 || text.empty()) return std::nullopt;
-  if (separator.empty()) return WordAt(text, index);
-  Occurrences places(text, separator);
-  for (size_t start = 0;; --index) {
-    const size_t end = places.Next();
-    if (index == 0) return Text(text.data() + start, std::min(end, text.size()) - start);
-    if (end == kNone) return std::nullopt;
-    start = end + separator.size();
+// Most parts end at a one-byte separator within the first block.
+[[gnu::always_inline]] inline bool FindEarlyPart(Text text, Text separator, int64_t index, StringRef& part) {
+  if (separator.size() != 1 || static_cast<uint64_t>(index) >= 64) return false;
+  uint64_t ends = MatchingBytes(text.data(), std::min<size_t>(text.size(), 64), separator[0]);
+  uint64_t starts = ends << 1 | 1;
+  for (; index > 0; --index) {
+    starts &= starts - 1;
+    ends &= ends - 1;
   }
+  if (ends == 0) return false;
+  part = PartOf(text, __builtin_ctzll(starts), __builtin_ctzll(ends) - __builtin_ctzll(starts));
+  return true;
 }
 
 void Split(Text text, Text separator, ColumnBuilder& parts) {
@@ -135,7 +141,10 @@ constexpr Function kFunctions[] = {
      .compile = [](const CallSite&) { return PerRow(Replacer()); }},
     {.doc = {"SPLIT_INDEX(text STRING, separator STRING, index INTEGER) -> STRING or NULL",
              "The part with an index, from 0; NULL if there is none.", "SPLIT_INDEX('a,b,c', ',', 1)", "b"},
-     .compile = Plain([](Text text, Text separator, int64_t index) { return PartAt(text, separator, index); })},
+     .compile = Plain([](Text text, Text separator, int64_t index) {
+       StringRef part;
+       return FindEarlyPart(text, separator, index, part) ? part : SearchPart(text, separator, index);
+     })},
     {.doc = {"SPLIT_INDEX(text STRING, separator_code INTEGER, index INTEGER) -> STRING or NULL",
              "The same, with the separator given as for CHR.", "SPLIT_INDEX('a,b,c', 44, 2)", "c"},
      .bind =

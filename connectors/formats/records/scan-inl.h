@@ -14,6 +14,7 @@
 #include "common/values/digits.h"
 #include "common/values/find_bytes-inl.h"
 #include "common/values/numbers.h"
+#include "common/values/padded_text.h"
 #include "connectors/formats/records/digit_words.h"
 #include "connectors/formats/records/line_block.h"
 #include "connectors/formats/records/row_slots.h"
@@ -46,17 +47,6 @@ HWY_INLINE const char* FindFirst(const char* at, const Test& test) {
     const size_t first = std::countr_zero(near);
     return at + first + (std::countr_zero(far) & (0 - (first >> 6)));
   }
-}
-
-// Stores StringRef(text, size) without a branch on the size. It reads 12 bytes of `text`.
-HWY_INLINE void StorePaddedText(const char* text, size_t size, StringRef* into) {
-  static constexpr uint8_t kOnesThenZeros[24] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
-  const uint8_t* mask = kOnesThenZeros + StringRef::kInlineSize - HWY_MIN(size, StringRef::kInlineSize);
-  const uint64_t is_long = 0 - static_cast<uint64_t>(size > StringRef::kInlineSize);
-  const uint64_t tail = Load<uint64_t>(text + 4) & Load<uint64_t>(mask + 4);
-  char* bytes = reinterpret_cast<char*>(into);
-  Store(bytes, size | uint64_t{Load<uint32_t>(text) & Load<uint32_t>(mask)} << 32);
-  Store(bytes + 8, tail ^ ((tail ^ reinterpret_cast<uint64_t>(text)) & is_long));
 }
 
 // Moves to `to` the cursors for which `read`(at, line) gives a new place, and leaves those for which it gives nullptr.
