@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 # Kinds that stand for any of several others.
 UNIONS = {
-    "any": ["bool", "bool", "int", "long", "tiny", "float", "double", "math", "dec", "dec", "text", "text", "text", "bytes",
+    "any": ["bool", "bool", "int", "long", "tiny", "float", "double", "math", "dec", "dec", "text", "text", "text",
+            "bytes",
             "date", "time", "stamp", "instant", "ints", "texts", "map", "json"],
     "whole": ["tiny", "int", "int", "long"],
     "exact": ["whole", "dec", "dec"],
@@ -39,7 +40,8 @@ LEAVES = {
 }
 
 COMPARE = "{=|<>|<|<=|>|>=}"
-REGEX = r"'{\d+|[a-z]+|(a)(n)?|^\s*|o\b|(\w+) (\w+)|[^a-m&&[^ ]]|(?i)hello|.$|a*|(^|,)x=([^,]*)|\p{Lu}|(?<=a)n|[\w-.]+}'"
+REGEX = (r"'{\d+|[a-z]+|(a)(n)?|^\s*|o\b|(\w+) (\w+)|[^a-m&&[^ ]]|(?i)hello|.$|a*|(^|,)x=([^,]*)|\p{Lu}|(?<=a)n|"
+         r"[\w-.]+}'")
 PATH = ("'{|lax |strict }${|.a|.b|.b.c|.b.d|.b.d[1]|.b.d[-1]|[0]|[1][0]|.e|.*|[*]|..a|.b.d[*].n|.b.d[0:2]|.none|"
         ".b.d[?(@.n > 1)]|[2].a}'")
 PATTERN = "'{yyyy-MM-dd|HH:mm|yy/M/d h:m:s a|EEE, dd MMM yyyy|EEEE MMMM|yyyyMMddHHmmss|DDD|YYYY-ww|HH:mm:ss.SSS|k K}'"
@@ -54,51 +56,63 @@ def choices_among(kind: str) -> list[str]:
 
 
 def rounded(kind: str) -> list[str]:
-    return [f"{{ROUND|TRUNCATE}}(<{kind}>{{|, 0|, 1|, 2|, -1|, 5}})", f"{{ABS|FLOOR|CEIL|SIGN}}(<{kind}>)", f"(- <{kind}>)"]
+    return [f"{{ROUND|TRUNCATE}}(<{kind}>{{|, 0|, 1|, 2|, -1|, 5}})", f"{{ABS|FLOOR|CEIL|SIGN}}(<{kind}>)",
+            f"(- <{kind}>)"]
 
 
 FORMS = {
     "bool": [
-        *(f"(<{kind}> {COMPARE} <{kind}>)" for kind in ("number", "exact", "text", "date", "time", "stamp", "instant", "bytes")),
+        *(f"(<{kind}> {COMPARE} <{kind}>)"
+          for kind in ("number", "exact", "text", "date", "time", "stamp", "instant", "bytes")),
         "(<bool> {AND|OR} <bool>)", "(<bool> AND <bool> OR <bool>)", "(NOT <bool>)", "(<bool> {=|<>} <bool>)",
-        "(<bool> IS {|NOT }{TRUE|FALSE|UNKNOWN})", "(<any> IS {|NOT }NULL)", "(<exact> IS {|NOT }DISTINCT FROM <exact>)",
+        "(<bool> IS {|NOT }{TRUE|FALSE|UNKNOWN})", "(<any> IS {|NOT }NULL)",
+        "(<exact> IS {|NOT }DISTINCT FROM <exact>)",
         "(<exact> {|NOT }BETWEEN {|SYMMETRIC }<exact> AND <exact>)", "(<text> BETWEEN <text> AND <text>)",
         "(<int> {|NOT }IN (<int>, 1, 17))", "(<text> {|NOT }IN ('a', 'abc', 'banana', '42'))",
         "(<long> IN (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, -15))",
         "(<text> {|NOT }LIKE '{a%|%a|%an%|_|%_b%|H_llo%d|%o%o%|__|%流_%|% }')", "(<text> LIKE '%!{%|_}%' ESCAPE '!')",
         "(<text> SIMILAR TO '{[a-z]+|%(an)+_|[0-9]*|(a|b)%}')", f"REGEXP(<text>, {REGEX})",
-        "{STARTSWITH|ENDSWITH}(<text>, <text>)", "{IS_DIGIT|IS_ALPHA|IS_DECIMAL}(<text>)", "TRY_CAST(<text> AS BOOLEAN)",
+        "{STARTSWITH|ENDSWITH}(<text>, <text>)", "{IS_DIGIT|IS_ALPHA|IS_DECIMAL}(<text>)",
+        "TRY_CAST(<text> AS BOOLEAN)",
         "CAST(<whole> AS BOOLEAN)", "ARRAY_CONTAINS(<ints>, <int>)", "(<json> IS JSON {VALUE|OBJECT|ARRAY|SCALAR})",
         f"JSON_EXISTS(j, {PATH}{{| TRUE ON ERROR| UNKNOWN ON ERROR}})", *choices_among("bool"),
     ],
-    "tiny": ["(<tiny> {+|-|*} <tiny>)", "CAST(<number> AS {TINYINT|SMALLINT})", "TRY_CAST(<text> AS TINYINT)", "ABS(<tiny>)"],
+    "tiny": ["(<tiny> {+|-|*} <tiny>)", "CAST(<number> AS {TINYINT|SMALLINT})", "TRY_CAST(<text> AS TINYINT)",
+             "ABS(<tiny>)"],
     "int": [
         "(<int> {+|-|*} <int>)", "(<int> {+|*} <tiny>)", "(<int> / NULLIF(<int>, 0))", "MOD(<whole>, {7|-3|123})",
         "CAST(<number> AS INT)", "CAST(<bool> AS INT)", "TRY_CAST(<text> AS INT)", "CHAR_LENGTH(<text>)",
         "POSITION(<text> IN <text>)", "LOCATE(<text>, <text>, <small>)", "INSTR(<text>, <text>)",
         "INSTR(<text>, '{a|o|an}', <small>, {1|2})", f"{{REGEXP_COUNT|REGEXP_INSTR}}(<text>, {REGEX})",
         "{GREATEST|LEAST|IFNULL|NULLIF}(<int>, <int>)", "IF(<bool>, <int>, <int>)", "HASH_CODE(<scalar>)",
-        "CARDINALITY({<ints>|<texts>|<map>})", "<ints>[{1|2|n}]", "<map>[{'a'|'abc'|s}]", "{ARRAY_MIN|ARRAY_MAX}(<ints>)",
+        "CARDINALITY({<ints>|<texts>|<map>})", "<ints>[{1|2|n}]", "<map>[{'a'|'abc'|s}]",
+        "{ARRAY_MIN|ARRAY_MAX}(<ints>)",
         "ARRAY_POSITION(<ints>, <int>)", "TIMESTAMPDIFF({SECOND|MINUTE|HOUR|DAY|WEEK}, <stamp>, <stamp>)",
         "TIMESTAMPDIFF({DAY|MONTH|QUARTER|YEAR}, <date>, <date>)", "TIMESTAMPDIFF({MONTH|YEAR}, <stamp>, <stamp>)",
         "TIMESTAMPDIFF({HOUR|DAY}, <instant>, <instant>)", "CASE <int> WHEN 0 THEN <int> WHEN 1, 2 THEN <int> END",
         *rounded("int"), *choices_among("int"),
     ],
     "long": [
-        "(<long> {+|-|*} <whole>)", "(<long> / NULLIF(<whole>, 0))", "CAST(<number> AS BIGINT)", "TRY_CAST(<text> AS BIGINT)",
+        "(<long> {+|-|*} <whole>)", "(<long> / NULLIF(<whole>, 0))", "CAST(<number> AS BIGINT)",
+        "TRY_CAST(<text> AS BIGINT)",
         "EXTRACT({YEAR|QUARTER|MONTH|WEEK|DAY|DOY|DOW|ISODOW|ISOYEAR|DECADE|CENTURY|EPOCH} FROM {<date>|<stamp>})",
         "EXTRACT({HOUR|MINUTE|SECOND|MILLISECOND|MICROSECOND} FROM <stamp>)", "{HOUR|MINUTE|SECOND}(<time>)",
-        "EXTRACT({YEAR|MONTH|DAY|DOW|DOY|WEEK|HOUR|MINUTE|EPOCH} FROM <instant>)", "UNIX_TIMESTAMP(tt{|, 'yyyy-MM-dd'})",
+        "EXTRACT({YEAR|MONTH|DAY|DOW|DOY|WEEK|HOUR|MINUTE|EPOCH} FROM <instant>)",
+        "UNIX_TIMESTAMP(tt{|, 'yyyy-MM-dd'})",
         "UNIX_TIMESTAMP(CAST(<stamp> AS STRING))", f"EXTRACT({{DAY|HOUR|MINUTE|SECOND}} FROM {SHIFT} * n)",
         *rounded("long"), *choices_among("long"),
     ],
-    "float": ["(<float> {+|-|*|/} <float>)", "(<float> {+|*} <whole>)", "CAST(<number> AS FLOAT)", "{ABS|FLOOR|CEIL}(<float>)"],
+    "float": ["(<float> {+|-|*|/} <float>)", "(<float> {+|*} <whole>)", "CAST(<number> AS FLOAT)",
+              "{ABS|FLOOR|CEIL}(<float>)"],
     "double": [
-        "(<double> {+|-|*|/} <number>)", "(<dec> {+|*} <float>)", "CAST(<number> AS DOUBLE)", "TRY_CAST(<text> AS DOUBLE)",
-        "{GREATEST|LEAST}(<double>, <int>)", "COALESCE(<double>, <exact>)", *rounded("double"), *choices_among("double"),
+        "(<double> {+|-|*|/} <number>)", "(<dec> {+|*} <float>)", "CAST(<number> AS DOUBLE)",
+        "TRY_CAST(<text> AS DOUBLE)",
+        "{GREATEST|LEAST}(<double>, <int>)", "COALESCE(<double>, <exact>)", *rounded("double"),
+        *choices_among("double"),
     ],
     # Their last digit may differ between libraries, so nothing is computed from them.
-    "math": ["{SQRT|EXP|LN|LOG10|LOG2|ASIN|ACOS|ATAN|SINH|COSH|TANH|DEGREES|RADIANS}(<number>)", "{SIN|COS|TAN|COT}({x|n|d})",
+    "math": ["{SQRT|EXP|LN|LOG10|LOG2|ASIN|ACOS|ATAN|SINH|COSH|TANH|DEGREES|RADIANS}(<number>)",
+             "{SIN|COS|TAN|COT}({x|n|d})",
              "{POWER|ATAN2|LOG}(<number>, <number>)"],
     "dec": [
         "(<dec> {+|-|*} <exact>)", "(<whole> {+|-|*} <dec>)", "(<exact> / NULLIF(<dec>, 0))", "(<dec> / {3|-7|0.03})",

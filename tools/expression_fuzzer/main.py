@@ -56,7 +56,8 @@ class Answers:
 
 
 def plain_type(name: str) -> str:
-    return re.sub(r"\b(VAR)?BINARY\(\d+\)", "BYTES", re.sub(r"\b(VAR)?CHAR\(\d+\)", "STRING", name.replace(" NOT NULL", "")))
+    name = re.sub(r"\b(VAR)?CHAR\(\d+\)", "STRING", name.replace(" NOT NULL", ""))
+    return re.sub(r"\b(VAR)?BINARY\(\d+\)", "BYTES", name)
 
 
 def differences(ours: Answer, flinks: Answer) -> list[tuple[str, str]]:
@@ -68,7 +69,8 @@ def differences(ours: Answer, flinks: Answer) -> list[tuple[str, str]]:
     def close(a: str | None, b: str | None) -> bool:
         return bool(tolerance and a and b and math.isclose(float(a), float(b), rel_tol=tolerance, abs_tol=1e-12))
 
-    return [("NULL" if a is None else a, "NULL" if b is None else b) for a, b in zip(ours, flinks) if a != b and not close(a, b)]
+    return [("NULL" if a is None else a, "NULL" if b is None else b)
+            for a, b in zip(ours, flinks) if a != b and not close(a, b)]
 
 
 def compare(expressions: list[Expression], ours: Answers, flinks: Answers) -> Counter[str]:
@@ -126,10 +128,10 @@ def main() -> int:
                     started[0].execute(statement)
             return started[0].query(sql)
 
-        if options.answers:
-            stack.callback(lambda: options.answers.write_text(json.dumps(kept)))
         ours = Answers(lambda sql: run_millrace(options.millrace.resolve(), [*setup, sql], folder), {})
         outcomes = compare(list(distinct.values()), ours, Answers(ask_flink, kept))
+    if options.answers:
+        options.answers.write_text(json.dumps(kept))
     for outcome, count in outcomes.most_common():
         print(f"{count:6} {outcome}")
     return 1 if outcomes["unexplained"] else 0
