@@ -83,8 +83,8 @@ S3Client::Reply S3Client::Send(const char* method, const std::string& key, const
   thread_local const std::unique_ptr<CURL, void (*)(CURL*)> kHandle(curl_easy_init(), curl_easy_cleanup);
   CURL* curl = kHandle.get();
   curl_slist* list = nullptr;
-  for (const std::string& header : {"x-amz-content-sha256: " + Sha256Hex(body),
-                                    std::string("Content-Type: application/octet-stream"), std::string("Expect:")}) {
+  for (const std::string& header :
+       {"x-amz-content-sha256: " + Sha256Hex(body), std::string("Content-Type: application/octet-stream")}) {
     list = curl_slist_append(list, header.c_str());
   }
   if (!session_token_.empty()) list = curl_slist_append(list, ("x-amz-security-token: " + session_token_).c_str());

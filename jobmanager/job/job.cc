@@ -73,6 +73,9 @@ void Job::Advance() {
   if (!run_ || !attempt_->AllReached(proto::TaskUpdate::RUNNING)) return;
   if (monitor_.state() == proto::STARTING) {
     monitor_.SetState(proto::RUNNING);
+    proto::WorkerCommand command;
+    command.set_resume(true);
+    if (!run_->only_publishes) attempt_->Broadcast(std::move(command));
     next_checkpoint_at_ = SteadyMillis() + settings_.checkpoint_interval_ms;
   }
   if (!run_->is_finishing) return AdvanceCheckpoints();
@@ -177,7 +180,7 @@ void Job::FindSplits() {
   *deployment->mutable_plugins() = record_.plugins();
   deployment->set_job_name(name());
   deployment->set_source_rows_per_second(settings_.source_rows_per_second);
-  deployment->set_paused(run_->only_publishes);
+  deployment->set_paused(storage_->latest() != nullptr);
   if (!settings_.checkpoint_folder.empty()) deployment->set_checkpoint_location(record_.status().checkpoint_location());
   if (storage_->latest()) *deployment->mutable_restore() = storage_->latest()->nodes();
   while (deployment->restore_size() < graph_.nodes_size()) deployment->add_restore();

@@ -13,7 +13,8 @@ std::future<void> Job::TakeSavepoint(std::string location, bool stop, bool drain
   if (outcome_) Fail(Fault::kUser, "job {} has ended", id());
   if (settings_.overwrites) Fail(Fault::kUser, "an INSERT OVERWRITE has no savepoints");
   if (!attempt_ && services_.workers.total_slots() == 0) {
-    Fail(Fault::kUser, "job {} has no worker to run on; its last checkpoint is in {}", id(), record_.status().checkpoint_location());
+    Fail(Fault::kUser, "job {} has no worker to run on; its last checkpoint is in {}", id(),
+         record_.status().checkpoint_location());
   }
   savepoints_.push_back({std::move(location), stop, drain, {}});
   std::future<void> done = savepoints_.back().done.get_future();
@@ -71,6 +72,7 @@ void Job::Trigger(Purpose purpose) {
   proto::WorkerCommand command;
   command.mutable_trigger()->set_checkpoint(last_checkpoint_);
   command.mutable_trigger()->set_then_pause(run_->must_resume);
+  command.mutable_trigger()->set_is_savepoint(purpose == Purpose::kSavepoint);
   command.mutable_trigger()->set_drain_first(drains);
   attempt_->Broadcast(std::move(command));
   AdvanceAt(SteadyMillis() + settings_.checkpoint_timeout_ms);
@@ -99,9 +101,10 @@ void Job::Commit() {
         if (error) return OnCheckpointFailed(*checkpoint, purpose, *error);
         OnCommitted(*checkpoint, purpose);
         if (purpose == Purpose::kFinal) return;
-        Store([this] { storage_->RemoveUnusedFiles(); }, [this](const std::optional<Error>& failure) {
-          if (failure) LogWarning("job {} could not remove old checkpoint files: {}", id(), failure->what());
-        });
+        Store([this] { storage_->RemoveUnusedFiles(); },
+              [this](const std::optional<Error>& failure) {
+                if (failure) LogWarning("job {} could not remove old checkpoint files: {}", id(), failure->what());
+              });
       });
 }
 

@@ -17,6 +17,11 @@ constexpr size_t kSmallBatchRows = 256;
 
 int64_t SteadyNanos() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
 
+int64_t WallMicros() {
+  return std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch())
+      .count();
+}
+
 void Mailbox::WaitClock::Start() { value_ -= SteadyNanos(); }
 void Mailbox::WaitClock::Stop() { value_ += SteadyNanos(); }
 int64_t Mailbox::WaitClock::Total() const {

@@ -95,5 +95,6 @@ class Mailbox {
 };
 
 int64_t SteadyNanos();
+int64_t WallMicros();
 
 }  // namespace millrace

@@ -15,6 +15,7 @@ struct Message {
     kBarrier,  // `value` is the checkpoint.
     kEnd,      // Only barriers follow.
     kCredit,   // Against the stream, between workers: `value` more batches may be sent.
+    kMarker,   // Left a source at `value` wall-clock microseconds, behind some rows. It measures latency.
   };
 
   Kind kind = Kind::kBatch;

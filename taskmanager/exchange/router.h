@@ -17,6 +17,7 @@ class Router {
 
   // May wait for credit.
   void Send(const Batch& batch);
+  void SendMarker(int64_t value) { targets_[markers_++ % targets_.size()].deliver({Message::Kind::kMarker, value}); }
   void Broadcast(Message::Kind kind, int64_t value = 0);
 
  private:
@@ -32,6 +33,7 @@ class Router {
   const std::optional<std::vector<int>> keys_;
   std::vector<Target> targets_;
   size_t turn_ = 0;
+  size_t markers_ = 0;
   std::vector<uint64_t> hashes_;
   std::vector<RowIndex> rows_;
   std::vector<RowIndex> ends_;

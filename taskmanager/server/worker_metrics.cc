@@ -12,6 +12,8 @@ std::string HelpOf(const std::string& name) {
   static const std::map<std::string, std::string> kHelp = {
       {"records_in", "Rows that the operator has taken, or that the source has read."},
       {"records_out", "Rows that the operator has given."},
+      {"latency_seconds",
+       "From a source to this sink, sampled. Waiting in a window or for a checkpoint does not count."},
       {"late_rows", "Rows dropped for being behind the watermark."},
       {"dead_letters", "Rows sent to the dead-letter table."}};
   return kHelp.contains(name) ? kHelp.at(name) : "Reported by a connector, a format or an operator.";

@@ -169,6 +169,12 @@ void NodeRunner::MarkIdle() {
   Broadcast(Message::Kind::kIdle);
 }
 
+void NodeRunner::PassMarker(int64_t left_source_at) {
+  if (terminal_ != nullptr) Observe("latency_seconds", static_cast<double>(WallMicros() - left_source_at) / 1e6);
+  for (NodeRunner* next : outputs_.chained) next->PassMarker(left_source_at);
+  for (const auto& router : outputs_.routers) router->SendMarker(left_source_at);
+}
+
 void NodeRunner::Flush() {
   if (operator_ && !finished_) operator_->Flush();
   AfterOperatorCall();

@@ -40,6 +40,7 @@ class NodeRunner final : public OperatorContext {
   void Process(int port, const Batch& batch);
   void AdvanceWatermark(int64_t watermark);
   void MarkIdle();
+  void PassMarker(int64_t left_source_at);
   void Flush();
   void SendBarrier(int64_t checkpoint);
   void EndInput();
@@ -74,7 +75,9 @@ class NodeRunner final : public OperatorContext {
   bool batch_mode() const override { return environment_.graph().batch_mode(); }
   const EvalContext& eval() const override { return eval_; }
   StateSpace& state() override;
-  int64_t state_ttl_ms(int port) const override { return port < node_.state_ttl_ms_size() ? node_.state_ttl_ms(port) : 0; }
+  int64_t state_ttl_ms(int port) const override {
+    return port < node_.state_ttl_ms_size() ? node_.state_ttl_ms(port) : 0;
+  }
   void Emit(const Batch& batch) override;
   void DropLate(int port, const Batch& batch, RowIndices rows) override;
   void WakeAt(int64_t wall_millis) override { wake_at_ = std::min(wake_at_, wall_millis); }

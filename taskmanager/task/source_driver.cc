@@ -1,5 +1,6 @@
 #include "taskmanager/task/source_driver.h"
 
+#include "common/base/error.h"
 #include "common/columns/batch_wire.h"
 #include "common/expressions/expr_proto.h"
 
@@ -8,6 +9,7 @@ namespace {
 
 // Bounded splits beyond this many are closed, and opened again at their position when their turn comes.
 constexpr size_t kMostOpenReaders = 128;
+constexpr int64_t kMarkerIntervalMicros = 100'000;
 
 // A VALUES clause, as a table of one split.
 class ValuesSource final : public TableSource {
@@ -55,7 +57,7 @@ SourceDriver::SourceDriver(const TaskEnvironment& environment, NodeRunner& sourc
       spec_(source.node().source()),
       table_(spec_.has_scan() ? MakeTableSource(spec_.scan(), source) : std::make_unique<ValuesSource>(spec_.values())),
       columns_(ScanSchema(spec_.scan()), nullptr, FromProto(spec_.columns()), source),
-      rate_(static_cast<double>(environment.deployment.source_rows_per_second()) / source.info().parallelism) {
+      pace_(static_cast<double>(environment.deployment.source_rows_per_second()) / source.info().parallelism) {
   if (environment.wrap_source) table_ = environment.wrap_source(std::move(table_), source);
   if (spec_.has_watermarking()) assigner_.emplace(spec_.watermarking(), spec_.scan().table().name(), source);
   const SubtaskInfo& info = source.info();
@@ -68,8 +70,11 @@ void SourceDriver::AddSplits(const proto::NewSplits& splits) {
   for (const proto::SplitState& state : splits.splits()) {
     const SplitClock clock{state.has_watermark() ? state.watermark() : kNoWatermark,
                            state.has_highest_watermark() ? state.highest_watermark() : kNoWatermark};
-    splits_.push_back(
-        {.spec = state.split(), .position = state.position(), .clock = clock, .finished = state.finished()});
+    splits_.push_back({.spec = state.split(),
+                       .position = state.position(),
+                       .unsent = RestoreUnsent(state),
+                       .clock = clock,
+                       .finished = state.finished()});
     highest_watermark_ = std::max(highest_watermark_, clock.watermark);
     if (state.finished()) continue;
     ++unfinished_;
@@ -98,7 +103,7 @@ SourceDriver::Progress SourceDriver::Step() {
   const bool must_wait = !waiting_.empty() && !table_->has_endless_splits();
   const bool too_far_ahead =
       !ready_.empty() && !spec_.watermarking().alignment_group().empty() && ready_.begin()->first > watermark_limit_;
-  waits_for_rate_ = !rate_.allows_now();
+  waits_for_rate_ = !pace_.allows_now();
   if (ready_.empty() || must_wait || too_far_ahead || waits_for_rate_) {
     MergeWatermarks();
     ReportWatermark();
@@ -110,11 +115,9 @@ SourceDriver::Progress SourceDriver::Step() {
 SourceDriver::Progress SourceDriver::ReadSplit(size_t index) {
   Split& split = splits_[index];
   if (!split.reader) OpenReader(index);
-  Batch batch;
-  switch (split.reader->Read(batch)) {
+  switch (split.unsent.rows > 0 ? SplitReader::Progress::kRows : split.reader->Read(split.unsent)) {
     case SplitReader::Progress::kRows:
-      rate_.Count(batch.rows);
-      if (batch.rows > 0) EmitRows(index, columns_.Apply(batch));
+      if (split.unsent.rows > 0) SendSome(index);
       source_.Emit({});  // Sends on the dead letters of a batch that had nothing else.
       MakeReady(index);
       break;
@@ -139,6 +142,37 @@ void SourceDriver::OpenReader(size_t index) {
   }
   splits_[index].reader = table_->Open(splits_[index].spec, splits_[index].position);
   open_.insert(index);
+}
+
+void SourceDriver::SendSome(size_t index) {
+  Batch batch = std::exchange(splits_[index].unsent, {});
+  if (const size_t rows = pace_.batch_rows(); batch.rows > rows) {
+    splits_[index].unsent = Slice(batch, rows, batch.rows - rows);
+    batch = Slice(batch, 0, rows);
+  }
+  const int64_t start = WallMicros();
+  EmitRows(index, columns_.Apply(batch));
+  pace_.OnSent(batch.rows, start / 1000, WallMillis());
+  if (start < next_marker_at_) return;
+  next_marker_at_ = start + kMarkerIntervalMicros;
+  source_.PassMarker(start);
+}
+
+void SourceDriver::SendUnsentRows() {
+  for (size_t index = 0; index < splits_.size(); ++index) {
+    while (splits_[index].unsent.rows > 0) SendSome(index);
+  }
+}
+
+Batch SourceDriver::RestoreUnsent(const proto::SplitState& state) const {
+  if (state.unsent().empty()) return {};
+  if (FromProto(state.unsent_columns()) != ScanSchema(spec_.scan())) {
+    Fail(Fault::kUser,
+         "the checkpoint holds rows of table {} with other columns than this query reads; restore it with "
+         "the query that took it, and stop that with a savepoint",
+         spec_.scan().table().name());
+  }
+  return DecodeBatch(std::make_shared<std::string>(state.unsent()));
 }
 
 void SourceDriver::EmitRows(size_t index, const Batch& batch) {
@@ -188,7 +222,7 @@ void SourceDriver::MergeWatermarks() {
 
 int64_t SourceDriver::Tick(int64_t wall_millis) {
   const int64_t timeout = spec_.watermarking().idle_timeout_ms();
-  int64_t next = waits_for_rate_ ? rate_.next_at() : kEndOfTime;
+  int64_t next = waits_for_rate_ ? pace_.next_at() : kEndOfTime;
   if (timeout == 0) return next;
   for (const size_t index : waiting_) {
     Split& split = splits_[index];
@@ -231,6 +265,10 @@ void SourceDriver::Snapshot(int64_t checkpoint, proto::SubtaskCheckpoint& into) 
     *state.mutable_split() = split.spec;
     state.set_position(split.reader ? split.reader->Position() : split.position);
     if (split.reader) uncommitted_[checkpoint][index] = state.position();
+    if (split.unsent.rows > 0) {
+      EncodeBatch(split.unsent, *state.mutable_unsent());
+      *state.mutable_unsent_columns() = ToProto(ScanSchema(spec_.scan()));
+    }
     state.set_watermark(split.clock.watermark);
     state.set_highest_watermark(split.clock.highest);
     state.set_finished(split.finished);

@@ -4,7 +4,7 @@
 
 #include "connectors/host/table_source.h"
 #include "taskmanager/operators/calc.h"
-#include "taskmanager/task/rate_limit.h"
+#include "taskmanager/task/source_pace.h"
 #include "taskmanager/task/watermark_assigner.h"
 
 namespace millrace {
@@ -24,6 +24,8 @@ class SourceDriver {
   // Marks silent splits idle, and gives the wall-clock time at which to call again.
   int64_t Tick(int64_t wall_millis);
   void LimitWatermark(int64_t limit) { watermark_limit_ = limit; }
+  // So that a savepoint holds positions alone, which suit an edited query too.
+  void SendUnsentRows();
   void Snapshot(int64_t checkpoint, proto::SubtaskCheckpoint& into);
   // Tells the readers their positions in a checkpoint that has completed.
   void Commit(int64_t checkpoint);
@@ -33,6 +35,7 @@ class SourceDriver {
     proto::Split spec;
     std::string position;  // While it has no reader.
     std::unique_ptr<SplitReader> reader;
+    Batch unsent;  // Read, and not sent on yet.
     SplitClock clock;
     bool finished = false;
     bool idle = false;
@@ -43,6 +46,8 @@ class SourceDriver {
 
   Progress ReadSplit(size_t index);
   void OpenReader(size_t index);
+  void SendSome(size_t index);
+  Batch RestoreUnsent(const proto::SplitState& state) const;
   void EmitRows(size_t index, const Batch& batch);
   void Finish(size_t index);
   void MakeReady(size_t index);
@@ -56,7 +61,7 @@ class SourceDriver {
   std::unique_ptr<TableSource> table_;
   Calculator columns_;
   std::optional<WatermarkAssigner> assigner_;
-  RateLimit rate_;
+  SourcePace pace_;
   bool waits_for_rate_ = false;
 
   std::vector<Split> splits_;
@@ -67,6 +72,7 @@ class SourceDriver {
   std::set<size_t> open_;
   std::map<int64_t, std::map<size_t, std::string>> uncommitted_;  // The open splits' positions, by checkpoint.
   int64_t turn_ = 0;
+  int64_t next_marker_at_ = 0;
   int64_t highest_watermark_ = kNoWatermark;
   bool idle_ = false;
   size_t slowest_ = SIZE_MAX;

@@ -24,7 +24,11 @@ void ReportFailure(const TaskEnvironment& environment, const Error& error) {
 }
 
 Task::Task(const TaskEnvironment& environment, int vertex, int subtask)
-    : environment_(environment), vertex_(vertex), subtask_(subtask), uploader_(environment, subtask), paused_(environment.deployment.paused()) {
+    : environment_(environment),
+      vertex_(vertex),
+      subtask_(subtask),
+      uploader_(environment, subtask),
+      paused_(environment.deployment.paused()) {
   Check(mailbox_.AddOutput() == kResultOutput, "the first output is the result's");
   const proto::JobGraph& graph = environment.graph();
   for (int index = 0; index < graph.nodes_size(); ++index) {
@@ -35,7 +39,8 @@ Task::Task(const TaskEnvironment& environment, int vertex, int subtask)
     if (head_ == nullptr) {
       head_ = &added;
     } else {
-      Check(node.inputs_size() == 1 && runners_.contains(node.inputs(0).node()), "a chained node has one chained input");
+      Check(node.inputs_size() == 1 && runners_.contains(node.inputs(0).node()),
+            "a chained node has one chained input");
       runner(node.inputs(0).node()).Chain(added, node.inputs(0).dead_letters());
     }
   }
@@ -115,6 +120,11 @@ bool Task::StepInput() {
     return true;
   }
 
+  if (message.kind == Message::Kind::kMarker) {
+    head_->PassMarker(message.value);
+    return true;
+  }
+
   progress_.Observe(channel, message);
   if (message.kind == Message::Kind::kBatch) {
     idle_ = false;
@@ -141,6 +151,7 @@ void Task::EndInput() {
 }
 
 void Task::Trigger(const proto::Barrier& barrier) {
+  if (barrier.is_savepoint()) source_->SendUnsentRows();
   if (barrier.drain_first()) head_->AdvanceWatermark(kEndOfTime);
   Checkpoint(barrier.checkpoint());
 }
@@ -169,13 +180,16 @@ void Task::Handle(const proto::WorkerCommand& command) {
       if (is_source) Trigger(barrier);
       paused_ = barrier.then_pause();
     });
+  } else if (command.has_resume()) {
+    mailbox_.Post([this] { paused_ = false; });
   } else if (command.has_completed()) {
     completed_checkpoint_ = command.completed().checkpoint();
     mailbox_.Post([this, is_last = command.completed().is_last()] {
       PublishCompleted();
       done_ = is_last;
     });
-  } else if (command.has_add_splits() && is_head(command.add_splits().node()) && command.add_splits().subtask() == subtask_) {
+  } else if (command.has_add_splits() && is_head(command.add_splits().node()) &&
+             command.add_splits().subtask() == subtask_) {
     mailbox_.Post([this, splits = command.add_splits()] { source_->AddSplits(splits); });
   } else if (command.has_limit_watermark() && is_head(command.limit_watermark().node())) {
     mailbox_.Post([this, limit = command.limit_watermark().watermark()] { source_->LimitWatermark(limit); });
