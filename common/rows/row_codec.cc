@@ -100,7 +100,7 @@ void StoreSlots(const Column& column, size_t rows, char* slot, const size_t* off
 }
 
 // After a shuffle, a long string's bytes are in another core's cache or in none.
-constexpr size_t kPrefetchAhead = 12;
+constexpr size_t kPrefetchAhead = 32;
 void Prefetch(const StringRef& text) {
   if (text.is_inline()) return;
   __builtin_prefetch(text.data());

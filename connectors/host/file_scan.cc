@@ -9,7 +9,6 @@
 namespace millrace {
 namespace {
 
-// A block, and the columns that are decoded from it, stay in a core's own cache.
 // A block stays in the cache while it is parsed. Several make a batch that is still large after a shuffle.
 constexpr size_t kBlockBytes = 256 << 10;
 constexpr int kBlocksInBatch = 4;

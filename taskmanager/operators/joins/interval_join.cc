@@ -125,18 +125,19 @@ class IntervalJoin final : public Operator {
     MapState& items = other.index.items();
     const int64_t oldest_own = other.ended ? kEndOfTime : OldestLive(own);
     const int64_t oldest_other = OldestLive(other);
-    items.Find(arrived_.keys, entries_);
+    arrived_.keys.Find(items, entries_);
     kept_.clear();
     late_.clear();
     matcher_.Begin(side, arrived_.rows, {items.PinRows()});
     matcher_.Match(
         [&](RowIndex row, auto&& offer) {
+          PrefetchItems(entries_, row);
           Entry* entry = entries_[row];
           if (entry == nullptr || arrived_.seeks[row] == 0) return;
           const int64_t time = arrived_.times[row];
           item_key_.Clear().Add(std::max(time - other.reach, oldest_other));
           MapCursor at = MapState::LowerBound(entry, item_key_.view());
-          for (; at && Timeline::TimeOf(at) <= time + own.reach; at.Next()) offer(RowOf(at), Item{entry, at});
+          for (; at && Timeline::TimeOf(at) <= time + own.reach; at.Next()) offer(RowOf(at.row()), Item{entry, at});
         },
         [&](RowIndex row, const char* match, const Item& item) {
           const auto tally = Load<Tally>(item.at->data());
@@ -157,21 +158,22 @@ class IntervalJoin final : public Operator {
     if (!late_.empty()) context_.DropLate(side, batch, late_);
   }
 
-  static const char* RowOf(const MapCursor& item) { return item->key().data() + sizeof(int64_t); }
+  static const char* RowOf(const StoredRow* item) { return item->key().data() + sizeof(int64_t); }
 
-  void Index(int side, const TimedInput& input, RowIndices rows) {
+  void Index(int side, TimedInput& input, RowIndices rows) {
     if (rows.empty()) return;
     Side& own = sides_[side];
     MapState& items = own.index.items();
     plan_.kept(side).Encode(input.rows, encoded_);
-    const std::vector<Entry*>& entries = filer_.FindOrInsert(items, input.keys, rows);
+    input.keys.FindOrInsert(items, rows, entries_);
     for (size_t i = 0; i < rows.size(); ++i) {
+      PrefetchItems(entries_, i);
       const RowIndex row = rows[i];
       item_key_.Clear().Add(input.times[row]).Add(encoded_[row]);
-      auto& tally = *reinterpret_cast<Tally*>(items.EditItem(entries[i], item_key_.view(), sizeof(Tally)));
+      auto& tally = *reinterpret_cast<Tally*>(items.EditItem(entries_[i], item_key_.view(), sizeof(Tally)));
       ++tally.copies;
       tally.unmatched += own.tracked && input.matched[row] == 0;
-      if (!own.kept_for_ever) own.index.RingBy(entries[i], own.AlarmFor(input.times[row]));
+      if (!own.kept_for_ever) own.index.RingBy(entries_[i], own.AlarmFor(input.times[row]));
     }
   }
 
@@ -180,7 +182,7 @@ class IntervalJoin final : public Operator {
     own.logged.Encode(own.logged.Of(batch), encoded_);
     GroupEntries group_entries(log);
     entries_.assign(batch.rows, nullptr);
-    for (const RowIndex row : kept_) entries_[row] = group_entries.For(arrived_.keys.hashes[row]);
+    for (const RowIndex row : kept_) entries_[row] = group_entries.For(arrived_.keys.hash(row));
     groups_.Build(entries_);
     for (size_t group = 0; group < groups_.size(); ++group) {
       Entry* entry = groups_.entry(group);
@@ -194,12 +196,12 @@ class IntervalJoin final : public Operator {
   }
 
   // Moves the logged rows of these keys' groups to the index.
-  void IndexLogs(int side, const Keys& keys) {
+  void IndexLogs(int side, const BatchKeys& keys) {
     Side& own = sides_[side];
     if (own.log.earliest_alarm() == kEndOfTime) return;
     MapState& log = own.log.items();
     std::bitset<kKeyGroups> groups;
-    for (const uint64_t hash : keys.hashes) groups.set(KeyGroupOf(hash));
+    for (size_t row = 0; row < keys.size(); ++row) groups[KeyGroupOf(keys.hash(row))] = true;
     std::vector<const char*> rows;
     for (int group = 0; group < kKeyGroups; ++group) {
       Entry* entry = groups[group] ? log.Find(GroupEntries::KeyOf(group)) : nullptr;
@@ -240,15 +242,19 @@ class IntervalJoin final : public Operator {
     const Side& own = sides_[side];
     const Batch none;
     timeline.Ring(now_, [&](std::span<Entry* const> entries) {
+      // Reading them all first lets their cache misses overlap.
+      expired_.clear();
+      for (size_t i = 0; i < entries.size(); ++i) {
+        PrefetchItems(entries, i);
+        MapCursor at = MapState::First(entries[i]);
+        for (; at && Timeline::TimeOf(at) < OldestLive(own); at.Next()) expired_.emplace_back(entries[i], at.row());
+        if (at) timeline.RingBy(entries[i], own.AlarmFor(Timeline::TimeOf(at)));
+      }
       matcher_.Begin(Opposite(side), none, {timeline.items().PinRows()});
-      for (Entry* entry : entries) {
-        MapCursor first = MapState::First(entry);
-        for (; first && Timeline::TimeOf(first) < OldestLive(own); first = MapState::First(entry)) {
-          const uint32_t unmatched = own.tracked ? Load<Tally>(first->data()).unmatched : 0;
-          for (uint32_t i = 0; i < unmatched; ++i) matcher_.Output(kNullRow, RowOf(first), Change::kInsert);
-          timeline.items().Remove(entry, first->key());
-        }
-        if (first) timeline.RingBy(entry, own.AlarmFor(Timeline::TimeOf(first)));
+      for (const auto& [entry, item] : expired_) {
+        const uint32_t unmatched = own.tracked ? Load<Tally>(item->data()).unmatched : 0;
+        for (uint32_t i = 0; i < unmatched; ++i) matcher_.Output(kNullRow, RowOf(item), Change::kInsert);
+        timeline.items().Remove(entry, item->key());
       }
       matcher_.End();
     });
@@ -273,7 +279,7 @@ class IntervalJoin final : public Operator {
   std::vector<RowIndex> kept_;
   std::vector<RowIndex> late_;
   EntryGroups groups_;
-  RunFiler filer_;
+  std::vector<std::pair<Entry*, const StoredRow*>> expired_;
   ItemKey item_key_;
 };
 

@@ -104,7 +104,7 @@ bool JoinPlan::Tracks(int side) const {
 void JoinPlan::Prepare(int side, const Batch& batch, JoinInput& input) const {
   input.rows = kept_[side].Of(batch);
   const std::vector<ColumnPtr> keys = PickColumns(batch, shape_.keys[side]);
-  key_encoder_.Encode(keys, batch.rows, input.keys);
+  input.keys.Encode(key_encoder_, keys, batch.rows);
   input.seeks.assign(batch.rows, 1);
   for (size_t key = 0; key < keys.size(); ++key) {
     if (!shape_.null_safe[key]) ClearWhereNull(*keys[key], input.seeks);

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "common/expressions/evaluator.h"
-#include "common/rows/keys.h"
+#include "taskmanager/operators/joins/batch_keys.h"
 
 namespace millrace::joins {
 
@@ -47,7 +47,7 @@ class KeptColumns {
 // A batch as a join sees it.
 struct JoinInput {
   Batch rows;  // The kept columns.
-  Keys keys;
+  BatchKeys keys;
   // 0 for a row that need not look for matches, as where a key is NULL.
   std::vector<uint8_t> seeks;
 };

@@ -7,14 +7,8 @@ namespace {
 
 // Each state is one slice, so that it can be dropped whole when the opposite input ends.
 constexpr int64_t kSlice = 0;
-constexpr size_t kPrefetchAhead = 8;
 // Sorting a row costs as much as testing it some dozens of times.
 constexpr size_t kLongRuns = 2048;
-
-void PrefetchItems(const std::vector<Entry*>& entries, size_t index) {
-  const size_t ahead = index + kPrefetchAhead;
-  if (ahead < entries.size() && entries[ahead] != nullptr) MapState::PrefetchItems(entries[ahead]);
-}
 
 }  // namespace
 
@@ -77,7 +71,7 @@ RegularJoin::Tally& RegularJoin::AddCopy(const Side& side, MapState& items, Entr
 // its last copy stays until the end, so that a set which gets it back in the same batch has not changed.
 void RegularJoin::Count(Side& own) {
   MapState& items = own.items.At(kSlice);
-  items.FindOrInsert(input_.keys, own_entries_);
+  input_.keys.FindOrInsert(items, own_entries_);
   tallies_.assign(input_.rows.rows, nullptr);
   emptied_.clear();
   for (RowIndex row = 0; row < input_.rows.rows; ++row) {
@@ -113,13 +107,14 @@ void RegularJoin::Count(Side& own) {
   }
 }
 
-// Of the keys that the batch looks for on this side.
+// Of the keys that the batch has just found in this side's runs.
 void RegularJoin::SortLongRuns(int side) {
   const Side& other = sides_[side];
   const RowCodec& codec = plan_.kept(side).codec();
-  for (size_t index = 0; index < run_entries_.size(); ++index) {
-    PrefetchRuns(run_entries_, index);
-    Entry* entry = run_entries_[index];
+  const std::span<Entry* const> entries = input_.keys.found();
+  for (size_t index = 0; index < entries.size(); ++index) {
+    PrefetchRuns(entries, index);
+    Entry* entry = entries[index];
     if (entry == nullptr || !HasRows(entry, kLongRuns)) continue;
     MapState& items = other.items.At(kSlice);
     Entry* sorted = items.FindOrInsert(entry->key());
@@ -142,12 +137,12 @@ StoredRows RegularJoin::FindCandidates(int side) {
   const auto find = [&](KeyedState* state, std::vector<Entry*>& entries) {
     entries.clear();
     if (state == nullptr) return Owner();
-    state->Find(input_.keys, entries);
+    input_.keys.Find(*state, entries);
     return state->PinRows();
   };
   const Side& other = sides_[Opposite(side)];
   Owner runs = find(other.runs.Find(kSlice), run_entries_);
-  if (band_) SortLongRuns(Opposite(side));
+  if (band_ && runs) SortLongRuns(Opposite(side));
   Owner items = find(other.items.Find(kSlice), item_entries_);
   if (items) MeasureRanges(side);
   if (!runs || !items) return {runs ? runs : items};
@@ -302,11 +297,11 @@ void RegularJoin::Keep(int side) {
 
   MeasureRanges(side);
   MapState& items = own.items.At(kSlice);
-  const std::vector<Entry*>& entries = filer_.FindOrInsert(items, input_.keys, unsettled_);
-  for (size_t i = 0; i < entries.size(); ++i) {
-    PrefetchItems(entries, i);
+  input_.keys.FindOrInsert(items, unsettled_, own_entries_);
+  for (size_t i = 0; i < unsettled_.size(); ++i) {
+    PrefetchItems(own_entries_, i);
     const RowIndex row = unsettled_[i];
-    Tally& tally = AddCopy(own, items, entries[i], encoded_, row);
+    Tally& tally = AddCopy(own, items, own_entries_[i], encoded_, row);
     tally.matches = matches_[row];
     tally.unmatched += matches_[row] == 0;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/base/copy.h"
+#include "taskmanager/operators/joins/batch_keys.h"
 #include "taskmanager/state/list_state.h"
 
 // A run is several encoded rows stored as one: a 4-byte count, then the rows. What a batch adds to a key is one run, so
@@ -81,18 +82,18 @@ inline void PrefetchRuns(std::span<Entry* const> entries, size_t index) {
   constexpr size_t kAhead = 8;
   if (index + kAhead >= entries.size() || entries[index + kAhead] == nullptr) return;
   const auto runs = ListState::Rows(entries[index + kAhead]);
-  if (!runs.empty()) __builtin_prefetch(runs[0]);
+  if (runs.empty()) return;
+  __builtin_prefetch(runs[0]);
+  __builtin_prefetch(runs[0]->data() + 64);
 }
 
 // Files the rows of batches under their keys.
 class RunFiler {
  public:
-  // One entry for each of `rows`, which are in ascending order. It holds until the next call.
-  const std::vector<Entry*>& FindOrInsert(KeyedState& state, const Keys& keys, RowIndices rows);
-  void Append(ListState& state, const Keys& keys, const EncodedRows& encoded, RowIndices rows);
+  // `rows` are in ascending order.
+  void Append(ListState& state, BatchKeys& keys, const EncodedRows& encoded, RowIndices rows);
 
  private:
-  std::vector<Key> keys_;
   std::vector<Entry*> entries_;
   std::vector<RowIndex> group_rows_;
   EntryGroups groups_;

@@ -78,14 +78,14 @@ class TemporalJoin final : public Operator {
     for (RowIndex row = 0; row < input_.rows.rows; ++row) {
       if (input_.seeks[row] != 0 && input_.rows.change(row) != Change::kUpdateBefore) rows_.push_back(row);
     }
-    const std::vector<Entry*>& entries = filer_.FindOrInsert(versions_.items(), input_.keys, rows_);
+    input_.keys.FindOrInsert(versions_.items(), rows_, entries_);
     for (size_t i = 0; i < rows_.size(); ++i) {
       const int64_t time = times_[rows_[i]];
       const RowIndices version(&rows_[i], input_.rows.change(rows_[i]) == Change::kDelete ? 0 : 1);
       WriteRun(encoded_, version,
-               versions_.items().Put(entries[i], item_key_.Clear().Add(time).view(), RunSize(encoded_, version)));
+               versions_.items().Put(entries_[i], item_key_.Clear().Add(time).view(), RunSize(encoded_, version)));
       if (remembered_ != nullptr) continue;
-      if (version.empty() || MapState::Size(entries[i]) > 1) versions_.RingBy(entries[i], time + kClearingSlackMs);
+      if (version.empty() || MapState::Size(entries_[i]) > 1) versions_.RingBy(entries_[i], time + kClearingSlackMs);
     }
   }
 
@@ -118,8 +118,8 @@ class TemporalJoin final : public Operator {
   }
 
   void AddRows(const Batch& batch) {
-    versions_.items().Find(input_.keys, entries_);
-    if (remembered_ != nullptr) remembered_->FindOrInsert(input_.keys, memories_);
+    input_.keys.Find(versions_.items(), entries_);
+    if (remembered_ != nullptr) input_.keys.FindOrInsert(*remembered_, memories_);
     GroupEntries serials(serials_);
     runs_.assign(batch.rows, nullptr);
     rows_.clear();
@@ -128,7 +128,7 @@ class TemporalJoin final : public Operator {
       const int64_t time = times_[row];
       const bool retracts = IsRetraction(batch.change(row));
       if (retracts && Recall(row)) continue;
-      const int64_t serial = waits ? NextSerial(serials_, serials.For(input_.keys.hashes[row])) : 0;
+      const int64_t serial = waits ? NextSerial(serials_, serials.For(input_.keys.hash(row))) : 0;
       if (input_.seeks[row] == 0) {
         runs_[row] = kEmptyRun;
       } else if (waits && time >= context_.watermark()) {
@@ -177,6 +177,7 @@ class TemporalJoin final : public Operator {
     std::vector<Change> changes;
     runs_.clear();
     for (size_t i = 0; i < tickets_.size(); ++i) {
+      PrefetchItems(entries_, i);
       const Ticket& ticket = tickets_[i];
       const int64_t time = due_[i].time;
       const char* run = VersionAt(entries_[i], time);
@@ -226,7 +227,6 @@ class TemporalJoin final : public Operator {
   std::vector<Timer> due_;
   std::vector<Ticket> tickets_;
   std::vector<Key> keys_;
-  RunFiler filer_;
   ItemKey item_key_;
 };
 

@@ -30,6 +30,14 @@ class ItemKey {
 
 inline int64_t NumberAt(const char* bytes) { return FromSortable(Load<uint64_t>(bytes)); }
 
+// For a loop over a MapState's `entries` that is now at `index`.
+inline void PrefetchItems(std::span<Entry* const> entries, size_t index) {
+  constexpr size_t kAhead = 8;
+  if (index + kAhead < entries.size() && entries[index + kAhead] != nullptr) {
+    MapState::PrefetchItems(entries[index + kAhead]);
+  }
+}
+
 // Each call gives a higher number. It is kept in the first 8 bytes of the entry's value.
 inline int64_t NextSerial(KeyedState& state, Entry* entry) {
   const auto serial = Load<int64_t>(entry->data());
