@@ -1,7 +1,7 @@
 millrace_library(millrace_client millrace_jobmanager millrace_taskmanager yaml-cpp)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(commands/command_line.cc PROPERTIES
-  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS MILLRACE_VERSION="${PROJECT_VERSION}")
+  COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS MILLRACE_VERSION="${PROJECT_VERSION}")
 
 add_executable(millrace main.cc)
 if(NOT MILLRACE_SANITIZE)

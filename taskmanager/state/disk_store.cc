@@ -10,6 +10,7 @@
 #include <rocksdb/table.h>
 #include <unistd.h>
 
+#include <climits>
 #include <filesystem>
 
 #include "common/base/error.h"
@@ -136,12 +137,18 @@ SpillStore::SpillStore(std::string folder, size_t cache_size, std::function<int6
   std::error_code ignored;  // Opening says what is wrong.
   std::filesystem::remove_all(impl_->folder, ignored);
   std::filesystem::create_directories(impl_->folder, ignored);
-  rocksdb::Options options = FileOptions(SortedFileWriter::Use::kSpill, rocksdb::NewLRUCache(cache_size, 2));
+  rocksdb::Options options =
+      FileOptions(SortedFileWriter::Use::kSpill, rocksdb::NewLRUCache(cache_size, 2, false, 0.9));
   options.create_if_missing = true;
   options.compaction_filter = &impl_->filter;
-  options.level_compaction_dynamic_level_bytes = true;
-  options.level0_file_num_compaction_trigger = 8;
-  options.max_bytes_for_level_base = uint64_t{1} << 30;
+  // Runs of about one size merge, so a key is rewritten only a few times. Bloom filters pass over the other runs.
+  options.compaction_style = rocksdb::kCompactionStyleUniversal;
+  options.compaction_options_universal.min_merge_width = 8;
+  options.compaction_options_universal.size_ratio = 20;
+  options.compaction_options_universal.max_size_amplification_percent = 400;
+  options.level0_file_num_compaction_trigger = 32;
+  options.level0_slowdown_writes_trigger = options.level0_stop_writes_trigger = INT_MAX;
+  options.target_file_size_base = uint64_t{1} << 30;
   options.max_open_files = 256;
   options.write_buffer_size = 1 << 20;
   options.allow_fallocate = false;

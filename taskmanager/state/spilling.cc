@@ -52,10 +52,10 @@ class FileSource final : public RecordSource {
 
 }  // namespace
 
-std::string StateKeeper::SpillKey(Key key) const {
-  std::string bytes = spill_prefix_;
+void StateKeeper::SetSpillKey(Key key, std::string& bytes) const {
+  bytes = spill_prefix_;
   AppendBigEndian(bytes, key.hash);
-  return bytes.append(key.bytes);
+  bytes += key.bytes;
 }
 
 std::unique_ptr<RecordSource> StateKeeper::SpilledRecords() const {
@@ -63,10 +63,11 @@ std::unique_ptr<RecordSource> StateKeeper::SpilledRecords() const {
 }
 
 void StateKeeper::Load(std::vector<Key>& keys) {
+  std::erase_if(keys, [&](Key key) { return !spilled_hashes_.MayHold(key.hash); });
   std::ranges::sort(keys, ComesBefore);
   std::vector<std::string> wanted;
   for (size_t i = 0; i < keys.size(); ++i) {
-    if (i == 0 || ComesBefore(keys[i - 1], keys[i])) wanted.push_back(SpillKey(keys[i]));
+    if (i == 0 || ComesBefore(keys[i - 1], keys[i])) SetSpillKey(keys[i], wanted.emplace_back());
   }
   store_->Get(wanted, [&](std::string_view value) {
     ParseRecords(value.substr(SpillStore::kDeadlineSize), records_);
@@ -180,6 +181,13 @@ void StateKeeper::WriteToStore(const std::vector<Entry*>& entries) {
     return a.first != b.first ? a.first < b.first : ComesBefore(a.second->key(), b.second->key());
   });
 
+  const auto is_new = [](const Entry* entry) { return (entry->flags_ & Entry::kOnDisk) == 0; };
+  // What this state holds now is about its share of the budget.
+  spilled_hashes_.Reserve(std::ranges::count_if(entries, is_new), reserved_bytes_ / 4);
+  for (const Entry* entry : entries) {
+    if (is_new(entry)) spilled_hashes_.Add(entry->hash_);
+  }
+
   const int64_t ttl = state_->options_.ttl_ms;
   int64_t deadline = context_.shared.clock() + 1000 + (context_.restoring ? kRestoreGraceMillis : 0);
   if (ttl == 0 || __builtin_add_overflow(deadline, ttl, &deadline)) deadline = kEndOfTime;
@@ -188,9 +196,11 @@ void StateKeeper::WriteToStore(const std::vector<Entry*>& entries) {
   std::string key;
   RecordWriter value(SIZE_MAX, [&](std::string_view bytes) { file.Put(key, bytes); });
   for (size_t i = 0; i < sorted.size(); ++i) {
-    __builtin_prefetch(sorted[std::min(i + 4, sorted.size() - 1)].second);
+    const Entry* far = sorted[std::min(i + 8, sorted.size() - 1)].second;
+    __builtin_prefetch(reinterpret_cast<const char*>(far) - state_->body_size_);
+    __builtin_prefetch(far + 1);
     const Entry* entry = sorted[i].second;
-    key = SpillKey(entry->key());
+    SetSpillKey(entry->key(), key);
     if ((entry->flags_ & Entry::kErased) != 0) {
       file.Delete(key);
       continue;

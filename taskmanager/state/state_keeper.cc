@@ -52,7 +52,7 @@ void StateKeeper::EndCall() {
     ++state.tick_;
     live_at_tick_ = live;
   }
-  const size_t tables = state.slots_.size() + state.entries_.capacity() * sizeof(void*);
+  const size_t tables = state.slots_.size() + state.entries_.capacity() * sizeof(void*) + spilled_hashes_.bytes();
   Account(static_cast<int64_t>(tables), static_cast<int64_t>(tables + state.arena_->reserved_bytes()),
           static_cast<int64_t>(live));
 }

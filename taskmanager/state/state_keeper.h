@@ -1,5 +1,6 @@
 #pragma once
 
+#include "taskmanager/state/hash_filter.h"
 #include "taskmanager/state/snapshot_file.h"
 #include "taskmanager/state/state_context.h"
 
@@ -50,7 +51,7 @@ class StateKeeper {
   void Rebuild(const std::vector<Entry*>& kept);
   void Account(int64_t table_bytes, int64_t reserved_bytes, int64_t live_bytes);
 
-  std::string SpillKey(Key key) const;
+  void SetSpillKey(Key key, std::string& bytes) const;
   std::unique_ptr<RecordSource> SpilledRecords() const;
   void ScanSpilled(size_t resident, const std::function<void(std::span<Entry* const>)>& visit);
   void SetChangesAside();
@@ -72,6 +73,7 @@ class StateKeeper {
 
   std::shared_ptr<SpillStore> store_;
   std::string spill_prefix_;
+  HashFilter spilled_hashes_;
   // Changes since the last snapshot that went to disk before their keys did.
   Section pending_;
 

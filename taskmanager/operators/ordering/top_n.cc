@@ -13,8 +13,8 @@ constexpr int64_t kProcessingTimeGraceMillis = 200;
 // emitted, and a key's rows shift once.
 constexpr size_t kMostHeldRows = 8192;
 constexpr int64_t kLongestHoldMillis = 20;
-// Output is decoded a column at a time, so its rows should stay in the cache.
-constexpr size_t kEmittedRows = 1024;
+// This many are encoded, stored and emitted while they are in the cache.
+constexpr size_t kRowsAtOnce = 512;
 
 // Each window is a slice of the state. Without windows there is one slice.
 class TopN final : public Operator {
@@ -93,7 +93,7 @@ class TopN final : public Operator {
       state.Scan([&](std::span<Entry* const> entries) {
         for (const Entry* entry : entries) {
           ranking_.ListFinal(entry, output_);
-          if (output_.size() >= kEmittedRows) output_.Emit(state.PinRows());
+          if (output_.size() >= kRowsAtOnce) output_.Emit(state.PinRows());
         }
         output_.Emit(state.PinRows());
       });
@@ -105,41 +105,44 @@ class TopN final : public Operator {
   void Rank(const Batch& batch, MapState& state) {
     state.FindOrInsert(keys_.Read(batch), entries_);
     groups_.Build(entries_);
-    for (size_t group = 0; group < groups_.size(); ++group) MapState::PrefetchItems(groups_.entry(group));
-    const Batch chosen = Choose(batch, state);
-    EncodeSortKeys(chosen.columns, chosen.rows, plan_.order, sort_keys_);
-    const EncodedRows& rows = output_.Encode(chosen);
-    for (size_t group = 0, next = 0; group < groups_.size(); ++group) {
-      arrivals_.clear();
-      for (; next < chosen_ends_[group]; ++next) {
-        arrivals_.push_back({sort_keys_[next], rows[next], IsRetraction(chosen.change(next))});
+    if (!updates_)
+      EncodeSortKeys(batch.columns, batch.rows, std::span(plan_.order).first(plan_.order.empty() ? 0 : 1),
+                     leading_keys_);
+    for (size_t first = 0; first < groups_.size(); first += chosen_ends_.size()) {
+      Choose(batch, state, first);
+      const Batch chosen = Select(batch, chosen_);
+      const EncodedRows& rows = output_.Encode(chosen);
+      EncodeSortKeys(chosen.columns, chosen.rows, plan_.order, sort_keys_);
+      for (size_t i = 0, next = 0; i < chosen_ends_.size(); ++i) {
+        arrivals_.clear();
+        for (; next < chosen_ends_[i]; ++next) {
+          arrivals_.push_back({sort_keys_[next], rows[next], IsRetraction(chosen.change(next))});
+        }
+        if (arrivals_.empty()) continue;
+        Entry* entry = groups_.entry(first + i);
+        updates_ ? ranking_.Update(state, entry, arrivals_) : ranking_.Insert(state, entry, arrivals_);
+        if (updates_ && ttl_ms_ != 0) KeepTiesAlive(entry);
       }
-      if (arrivals_.empty()) continue;
-      Entry* entry = groups_.entry(group);
-      updates_ ? ranking_.Update(state, entry, arrivals_) : ranking_.Insert(state, entry, arrivals_);
-      if (updates_ && ttl_ms_ != 0) KeepTiesAlive(entry);
-      if (output_.size() >= kEmittedRows) output_.Emit(state.PinRows());
+      if (output_.size() != 0) output_.Emit(state.PinRows());
     }
-    if (output_.size() != 0) output_.Emit(state.PinRows());
   }
 
-  // The rows that may get a wanted rank, group by group. Only they are encoded.
-  Batch Choose(const Batch& batch, MapState& state) {
-    if (!updates_)
-      EncodeSortKeys(batch.columns, batch.rows, std::span(plan_.order).first(plan_.order.empty() ? 0 : 1), sort_keys_);
+  // Finds the rows that may get a wanted rank, in some groups from `first` on. Only those rows are encoded.
+  void Choose(const Batch& batch, MapState& state, size_t first) {
+    constexpr size_t kGroupsAhead = 8;
     chosen_.clear();
     chosen_ends_.clear();
-    for (size_t group = 0; group < groups_.size(); ++group) {
+    for (size_t group = first; group < groups_.size() && chosen_.size() < kRowsAtOnce; ++group) {
+      if (group + kGroupsAhead < groups_.size()) MapState::PrefetchItems(groups_.entry(group + kGroupsAhead));
       Entry* entry = groups_.entry(group);
       const RowIndices rows = groups_.rows(group);
       if (Ranking::StandingOf(entry).arrivals == 0) Ranking::Open(state, entry, LastRankFor(batch, rows[0]));
       const uint64_t worst = updates_ ? 0 : WorstPrefix(entry, rows);
       for (const RowIndex row : rows) {
-        if (updates_ || RowTree::PrefixOf(sort_keys_[row]) <= worst) chosen_.push_back(row);
+        if (updates_ || RowTree::PrefixOf(leading_keys_[row]) <= worst) chosen_.push_back(row);
       }
       chosen_ends_.push_back(chosen_.size());
     }
-    return Select(batch, chosen_);
   }
 
   // A row whose sort key starts with more than this has enough better rows, in the state or among `rows`.
@@ -150,7 +153,7 @@ class TopN final : public Operator {
     // A heap of the best so far, which few later rows enter.
     prefixes_.assign(room, worst);
     for (const RowIndex row : rows) {
-      const uint64_t prefix = RowTree::PrefixOf(sort_keys_[row]);
+      const uint64_t prefix = RowTree::PrefixOf(leading_keys_[row]);
       if (prefix >= prefixes_.front()) continue;
       std::ranges::pop_heap(prefixes_);
       prefixes_.back() = prefix;
@@ -185,6 +188,7 @@ class TopN final : public Operator {
   size_t held_rows_ = 0;
   std::vector<Entry*> entries_;
   EntryGroups groups_;
+  EncodedRows leading_keys_;  // Of the first column of the order.
   EncodedRows sort_keys_;
   std::vector<uint64_t> prefixes_;
   std::vector<RowIndex> chosen_;
