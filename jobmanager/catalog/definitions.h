@@ -80,7 +80,7 @@ struct ObjectId {
     if (space == Space::kDatabase) return database;
     return database == kDefaultDatabase ? name : database + "." + name;
   }
-  auto operator<=>(const ObjectId&) const = default;
+  auto operator<=>(const ObjectId&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 }  // namespace millrace

@@ -23,8 +23,11 @@ struct Demand {
     if (!std::exchange(has_reader, true)) {
       filters = its_filters;
       limit = its_limit;
+      return;
     }
-    std::erase_if(filters, [&](const ExprPtr& term) { return !HasExpr(its_filters, *term); });
+    std::unordered_map<uint64_t, Exprs> by_hash;
+    for (const ExprPtr& term : its_filters) by_hash[HashExpr(*term)].push_back(term);
+    std::erase_if(filters, [&](const ExprPtr& term) { return !HasExpr(by_hash[HashExpr(*term)], *term); });
     limit = limit && its_limit ? std::max(limit, its_limit) : std::nullopt;
   }
 };
