@@ -10,6 +10,8 @@
 namespace millrace::logical {
 namespace {
 
+constexpr ptrdiff_t kMostFilters = 64;
+
 // What all readers of a node need of it.
 struct Demand {
   Needs needs;
@@ -21,7 +23,7 @@ struct Demand {
     needs = {needs.order || more.order, needs.watermark || more.watermark,
              needs.exact_watermark || more.exact_watermark};
     if (!std::exchange(has_reader, true)) {
-      filters = its_filters;
+      filters.assign(its_filters.begin(), its_filters.begin() + std::min(std::ssize(its_filters), kMostFilters));
       limit = its_limit;
       return;
     }
