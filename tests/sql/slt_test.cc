@@ -17,6 +17,10 @@ class SltTest : public ::testing::Test {
   void TestBody() override {
     const std::vector<SltRecord> records = ReadSltFile(path_);
     ASSERT_TRUE(std::ranges::any_of(records, &SltRecord::is_case));
+    const auto is_batch_mode = [](const SltRecord& record) { return record.Has("batch"); };
+    if (disturbance_ == Disturbance::kFailover && std::ranges::any_of(records, is_batch_mode)) {
+      GTEST_SKIP() << "a batch job takes no checkpoint to fail over to";
+    }
     const bool reorders = disturbance_ == Disturbance::kParallel || disturbance_ == Disturbance::kFailover;
     for (size_t index = 0; index < records.size(); ++index) {
       const SltRecord& record = records[index];
