@@ -86,6 +86,7 @@ TEST(Session, ScriptsAreCutAsPeopleSaveThem) {
   const std::string error =
       Execute(session, "\uFEFF-- a; b\r\nSELECT ';' /* ; */;;\r\n\r\nSELECT\u00A01,\r\n  'é', nope\r\n");
   EXPECT_TRUE(error.starts_with("refused: line 5, column 8: there is no column 'nope'")) << error;
+  EXPECT_EQ(Execute(session, "-- note\rSHOW DATABASES\r"), "default_database;");
 }
 
 TEST(Session, WhatIsPastALimitIsRefused) {

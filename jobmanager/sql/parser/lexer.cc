@@ -69,7 +69,7 @@ void Lexer::SkipBlanks() {
     if (const size_t width = SpaceWidth(); width > 0) {
       Advance(width);
     } else if (LooksAt("--") || (LooksAt("//") && !IsInAddress())) {
-      Advance(std::min(text_.find('\n', offset_), text_.size()) - offset_);
+      Advance(std::min(text_.find_first_of("\r\n", offset_), text_.size()) - offset_);
     } else if (LooksAt("/*") && Peek(2) != '+') {
       const size_t end = text_.find("*/", offset_ + 2);
       if (end == std::string_view::npos) return;
