@@ -14,18 +14,13 @@ constexpr std::chrono::milliseconds kRetryGap(200);
 }  // namespace
 
 Journal::Journal(std::shared_ptr<SplitCursor> cursor, std::shared_ptr<JobFiles> files, std::string prefix,
-                 int64_t first_number, size_t max_bytes)
-    : cursor_(std::move(cursor)),
-      prefix_(std::move(prefix)),
-      max_bytes_(max_bytes),
-      files_(std::move(files)),
-      next_number_(first_number) {
-  if (!files_) return;
-  for (const std::string& name : files_->List(prefix_)) {
-    const int64_t number = std::stoll(name.substr(prefix_.size()));
-    entries_[number] = {};
-    next_number_ = std::max(next_number_, number + 1);
-  }
+                 int64_t resumed_at, size_t max_bytes)
+    : cursor_(std::move(cursor)), prefix_(std::move(prefix)), max_bytes_(max_bytes), files_(std::move(files)) {
+  for (const std::string& name : files_ ? files_->List(prefix_) : std::vector<std::string>())
+    entries_[std::stoll(name.substr(prefix_.size()))] = {};
+  // Each listener numbers from a base of its own, so one that was cut off overwrites nothing of its successor's.
+  const int64_t highest = std::max(resumed_at, entries_.empty() ? 0 : entries_.rbegin()->first);
+  next_number_ = std::max<int64_t>((highest >> 32) + 1, cursor_->instance().info().attempt) << 32;
 }
 
 std::string Journal::FileOf(int64_t number) const { return prefix_ + std::to_string(number); }
@@ -36,7 +31,7 @@ void Journal::Add(Piece piece) {
   unwritten_.push_back(std::move(piece));
   if (unwritten_.size() == 1) changed_.notify_all();
   changed_.wait(lock, [&] {
-    return closed_ || (unwritten_bytes_ < kMemoryBytes && unwritten_bytes_ + written_bytes_ < max_bytes_);
+    return !limited_ || (unwritten_bytes_ < kMemoryBytes && unwritten_bytes_ + written_bytes_ < max_bytes_);
   });
 }
 
@@ -66,8 +61,8 @@ void Journal::Run() {
       }
     } catch (...) {
       if (!lock) lock.lock();
-      if (closed_) return;
       storage_failure_ = CurrentError();
+      if (closed_) return;
       cursor_->instance().Wake();
       changed_.wait_for(lock, kRetryGap, [&] { return closed_; });
     }
@@ -155,15 +150,21 @@ void Journal::Release(int64_t number) {
   changed_.notify_all();
 }
 
+void Journal::LiftLimits() {
+  const std::lock_guard lock(mutex_);
+  limited_ = false;
+  changed_.notify_all();
+}
+
 void Journal::Close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
   changed_.notify_all();
 }
 
-bool Journal::listener_failed() const {
+bool Journal::is_filling() const {
   const std::lock_guard lock(mutex_);
-  return listener_failure_.has_value();
+  return !listener_failure_ && !closed_;
 }
 
 }  // namespace millrace

@@ -17,12 +17,14 @@ class Journal final : public ReaderThread::Receiver {
     Batch slots;
   };
 
-  // Takes over the files that start with `prefix`. New segments are numbered after those, and from `first_number` on.
-  Journal(std::shared_ptr<SplitCursor> cursor, std::shared_ptr<JobFiles> files, std::string prefix,
-          int64_t first_number, size_t max_bytes);
+  // Takes over the files that start with `prefix`. No new segment is numbered below `resumed_at`.
+  Journal(std::shared_ptr<SplitCursor> cursor, std::shared_ptr<JobFiles> files, std::string prefix, int64_t resumed_at,
+          size_t max_bytes);
 
   // The work of one thread, until Close: writes what has been added, and removes what has been released.
   void Run();
+  // From now on Add does not wait for room.
+  void LiftLimits();
   // What has been added is still written, if that succeeds at once.
   void Close();
 
@@ -34,7 +36,8 @@ class Journal final : public ReaderThread::Receiver {
   std::optional<Segment> Read(int64_t number, bool& ended);
   // The segments before `number` will not be read again.
   void Release(int64_t number);
-  bool listener_failed() const;
+  // False once the listener has failed, or the journal is closed.
+  bool is_filling() const;
 
  private:
   struct Entry {
@@ -59,11 +62,12 @@ class Journal final : public ReaderThread::Receiver {
   size_t unwritten_bytes_ = 0;
   size_t written_bytes_ = 0;
   size_t cached_bytes_ = 0;
-  int64_t next_number_;
+  int64_t next_number_ = 0;
   int64_t released_ = 0;
   std::optional<Error> listener_failure_;
   std::optional<Error> storage_failure_;
   bool ended_ = false;
+  bool limited_ = true;
   bool closed_ = false;
 };
 

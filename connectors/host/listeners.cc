@@ -10,14 +10,21 @@ namespace {
 
 class Listener {
  public:
-  Listener(const OpenScan& scan, const sdk::Split& split)
+  Listener(const OpenScan& scan, const sdk::Split& split, int64_t resumed_at)
       : cursor_(std::make_shared<SplitCursor>(scan.table, scan.use, scan.context, split, sdk::Position())),
-        journal_(MakeJournal(scan, split)),
+        journal_(MakeJournal(scan, split, resumed_at)),
         writer_([journal = journal_] { journal->Run(); }),
-        reader_(cursor_, journal_) {}
+        reader_(std::in_place, cursor_, journal_) {}
 
-  ~Listener() {
+  ~Listener() { Stop(); }
+
+  // Afterwards the journal holds all that was received.
+  void Stop() {
+    const std::lock_guard lock(mutex_);
+    if (!reader_) return;
     cursor_->instance().Cancel();
+    journal_->LiftLimits();
+    reader_.reset();
     journal_->Close();
     writer_.join();
   }
@@ -37,18 +44,20 @@ class Listener {
   }
 
  private:
-  // Each attempt numbers from a base of its own, so a listener that was cut off overwrites nothing of its successor's.
-  std::shared_ptr<Journal> MakeJournal(const OpenScan& scan, const sdk::Split& split) const {
-    const SubtaskInfo& info = scan.context.info();
-    return std::make_shared<Journal>(
-        cursor_, scan.context.job_files(), fmt::format("journal-{}-{:x}-", info.node, HashBytes(split.id)),
-        int64_t{info.attempt} << 40, scan.table->engine_options.Integer("journal.max-size"));
+  // A job that is restored from a savepoint reads its journal only if the rows there have the columns that it expects.
+  std::shared_ptr<Journal> MakeJournal(const OpenScan& scan, const sdk::Split& split, int64_t resumed_at) const {
+    std::string identity = split.id;
+    for (const Binding& binding : cursor_->instance().bindings())
+      identity += '|' + (binding.used ? binding.name + binding.carried.ToString() : "");
+    return std::make_shared<Journal>(cursor_, scan.context.job_files(),
+                                     fmt::format("{}-{:x}-", scan.context.info().node, HashBytes(identity)), resumed_at,
+                                     scan.table->engine_options.Integer("journal.max-size"));
   }
 
   const std::shared_ptr<SplitCursor> cursor_;
   const std::shared_ptr<Journal> journal_;
   std::thread writer_;
-  ReaderThread reader_;
+  std::optional<ReaderThread> reader_;
   std::mutex mutex_;
   HostContext* context_ = nullptr;
 };
@@ -62,13 +71,13 @@ Listeners& OpenListeners() {
   return *listeners;
 }
 
-std::shared_ptr<Listener> ListenerFor(const OpenScan& scan, const sdk::Split& split) {
+std::shared_ptr<Listener> ListenerFor(const OpenScan& scan, const sdk::Split& split, int64_t resumed_at) {
   Listeners& open = OpenListeners();
   const std::lock_guard lock(open.mutex);
   std::shared_ptr<Listener>& listener =
       open.by_job_node_split[{scan.context.info().job_id, scan.context.info().node, split.id}];
-  if (listener && listener->journal().listener_failed()) listener.reset();
-  if (!listener) listener = std::make_shared<Listener>(scan, split);
+  if (listener && !listener->journal().is_filling()) std::exchange(listener, nullptr)->Stop();
+  if (!listener) listener = std::make_shared<Listener>(scan, split, resumed_at);
   listener->Attach(scan.context);
   return listener;
 }
@@ -81,7 +90,7 @@ class JournalReader final : public SplitReader {
         origin_("split '" + split.id + "'"),
         number_(start.offset),
         row_(start.cursor.empty() ? 0 : std::stoull(start.cursor)),
-        listener_(ListenerFor(scan, split)) {}
+        listener_(ListenerFor(scan, split, number_)) {}
   ~JournalReader() override { listener_->Detach(scan_.context); }
 
   Progress Read(Batch& batch) override {
@@ -104,6 +113,7 @@ class JournalReader final : public SplitReader {
 
   std::string Position() const override { return EncodePosition({number_, std::to_string(row_)}); }
   void Commit(const std::string& position) override { listener_->journal().Release(DecodePosition(position).offset); }
+  void StopReceiving() override { listener_->Stop(); }
 
  private:
   const OpenScan& scan_;

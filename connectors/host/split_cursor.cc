@@ -29,8 +29,7 @@ void ReadToEnd(SplitCursor& cursor, ReaderThread::Receiver& receiver) {
     const int64_t began = SteadyMillis();
     Piece piece = cursor.Read();
     // A read that was cut short may look like the split's end.
-    if (cursor.instance().Wait(-1, 0) < 0) return;
-    last = piece.last;
+    last = piece.last = piece.last && cursor.instance().Wait(-1, 0) == 0;
     const bool moved = piece.slots.rows > 0 || piece.reached != position;
     position = piece.reached;
     if (moved || last) {
@@ -86,7 +85,7 @@ ReaderThread::ReaderThread(std::shared_ptr<SplitCursor> cursor, std::shared_ptr<
     try {
       ReadToEnd(*cursor, *receiver);
     } catch (...) {
-      receiver->AddFailure(CurrentError());
+      if (cursor->instance().Wait(-1, 0) == 0) receiver->AddFailure(CurrentError());
     }
     finished.set_value();
   });

@@ -25,6 +25,8 @@ class SplitReader {
   virtual std::string Position() const = 0;
   // A checkpoint that holds this Position has completed.
   virtual void Commit(const std::string& /*position*/) {}
+  // Where the source listens: takes no more, and waits until Read can give all that it has taken.
+  virtual void StopReceiving() {}
 };
 
 // One scan of a table, as the engine sees it: connector and format together. For one thread.

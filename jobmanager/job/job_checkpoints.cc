@@ -74,6 +74,7 @@ void Job::Trigger(Purpose purpose) {
   command.mutable_trigger()->set_then_pause(run_->must_resume);
   command.mutable_trigger()->set_is_savepoint(purpose == Purpose::kSavepoint);
   command.mutable_trigger()->set_drain_first(drains);
+  command.mutable_trigger()->set_stops_job(stops);
   attempt_->Broadcast(std::move(command));
   AdvanceAt(SteadyMillis() + settings_.checkpoint_timeout_ms);
 }

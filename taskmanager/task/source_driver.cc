@@ -249,6 +249,22 @@ void SourceDriver::ReportWatermark() {
   environment_.Send(std::move(event));
 }
 
+void SourceDriver::EmptyListeners() {
+  if (!table_->listens()) return;
+  for (size_t index = 0; index < splits_.size(); ++index) {
+    Split& split = splits_[index];
+    if (!split.reader) continue;
+    split.reader->StopReceiving();
+    for (Batch batch; split.reader->Read(batch) == SplitReader::Progress::kRows;) {
+      if (batch.rows > 0) EmitRows(index, columns_.Apply(batch));
+      source_.Emit({});
+    }
+    split.position = std::exchange(split.reader, nullptr)->Position();
+    open_.erase(index);
+  }
+  OnWake();
+}
+
 void SourceDriver::Commit(int64_t checkpoint) {
   for (const auto& [index, position] : uncommitted_[checkpoint]) {
     if (splits_[index].reader) splits_[index].reader->Commit(position);

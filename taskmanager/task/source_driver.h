@@ -26,6 +26,8 @@ class SourceDriver {
   void LimitWatermark(int64_t limit) { watermark_limit_ = limit; }
   // So that a savepoint holds positions alone, which suit an edited query too.
   void SendUnsentRows();
+  // Closes the listeners, and reads all that they have received. They open again if the job goes on.
+  void EmptyListeners();
   void Snapshot(int64_t checkpoint, proto::SubtaskCheckpoint& into);
   // Tells the readers their positions in a checkpoint that has completed.
   void Commit(int64_t checkpoint);

@@ -152,6 +152,7 @@ void Task::EndInput() {
 
 void Task::Trigger(const proto::Barrier& barrier) {
   if (barrier.is_savepoint()) source_->SendUnsentRows();
+  if (barrier.stops_job() && source_ && !input_ended_) source_->EmptyListeners();
   if (barrier.drain_first()) head_->AdvanceWatermark(kEndOfTime);
   Checkpoint(barrier.checkpoint());
 }

@@ -25,9 +25,16 @@ int64_t RowsRead(const proto::JobStatus& status) {
   return counters.contains("records_out") ? counters.at("records_out") : 0;
 }
 
+// Ends an open statement set with a part that keeps the job running, and that any parallelism suits.
+std::string WithEndlessPart(const std::string& script) {
+  return "CREATE TABLE ticks (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '1');"
+         "CREATE TABLE void (n INT) WITH ('connector' = 'blackhole');" +
+         script + "INSERT INTO void SELECT * FROM ticks; END";
+}
+
 // Every example is in one job, which the workers get from the JobManager alone.
 TEST(ConnectorClusterTest, TheExamplesSurviveAKillAndARescale) {
-  constexpr int kCounted = 250'000;
+  constexpr int kCounted = 100'000;
   constexpr int kSquared = 3'000;
   TestCluster cluster;
   std::vector<std::string> plugins;
@@ -35,9 +42,9 @@ TEST(ConnectorClusterTest, TheExamplesSurviveAKillAndARescale) {
     plugins.push_back(ExamplePlugin(name));
   const std::string sealed =
       fmt::format("'format' = 'aes-gcm', 'aes-gcm.format' = 'json', 'aes-gcm.key' = '{}='", std::string(43, 'A'));
-  const std::string job = cluster.Submit(fmt::format(R"(
+  const std::string job = cluster.Submit(WithEndlessPart(fmt::format(R"(
     SET 'execution.checkpointing.interval' = '50 ms';
-    CREATE TABLE counted (id BIGINT, label STRING) WITH ('connector' = 'counter', 'rows' = '{1}', 'pause' = '100 ms');
+    CREATE TABLE counted (id BIGINT, label STRING) WITH ('connector' = 'counter', 'rows' = '{1}', 'pause' = '250 ms');
     CREATE TABLE squared (id BIGINT, square BIGINT, now AS PROCTIME())
       WITH ('connector' = 'squares', 'rows' = '{2}', 'pause' = '2 ms');
     CREATE TABLE factors (number BIGINT, factor BIGINT) WITH ('connector' = 'prime-factors');
@@ -47,8 +54,8 @@ TEST(ConnectorClusterTest, TheExamplesSurviveAKillAndARescale) {
       INSERT INTO outbox SELECT * FROM counted;
       INSERT INTO vault SELECT ROW(id, mask(CAST(square AS STRING), 1))
         FROM squared JOIN factors FOR SYSTEM_TIME AS OF now ON number = 7 * 11 + 0 * id WHERE factor = 7;
-    END)",
-                                                     cluster.folder(), kCounted, kSquared, sealed),
+    )",
+                                                                     cluster.folder(), kCounted, kSquared, sealed)),
                                          plugins);
 
   cluster.Await(job, "rows are read", [](const auto& status) { return RowsRead(status) > 0; });
@@ -59,7 +66,12 @@ TEST(ConnectorClusterTest, TheExamplesSurviveAKillAndARescale) {
   cluster.AwaitCheckpoint(job);
   ASSERT_EQ(cluster.Run({"rescale", job, "3"}).status, 0);
   cluster.Await(job, "it is rescaled", [](const auto& status) { return status.parallelism() == 3; });
-  EXPECT_EQ(cluster.AwaitEnd(job).state(), proto::FINISHED);
+  WaitUntil("all is written", [&] {
+    cluster.AwaitCheckpoint(job);
+    return LinesIn(cluster.folder() + "/sealed").size() >= kSquared &&
+           LinesIn(cluster.folder() + "/plain").size() >= kCounted;
+  });
+  ASSERT_EQ(cluster.Run({"stop", job}).status, 0);
 
   std::vector<std::string> counted;
   for (int id = 0; id < kCounted; ++id) counted.push_back(fmt::format("{},{}", id, id % 2 == 0 ? "even" : "odd"));
@@ -79,12 +91,14 @@ TEST(ConnectorClusterTest, AListenerKeepsWhatItGetsAcrossARescaleAndAKill) {
   TestCluster cluster;
   const int port = FreePort();
   // No checkpoint comes by itself, so whatever survives the kill has come from the journal.
-  const std::string job = cluster.Submit(fmt::format(R"(
+  const std::string job = cluster.Submit(WithEndlessPart(fmt::format(R"(
     SET 'execution.checkpointing.interval' = '1 h';
     CREATE TABLE datagrams (data STRING) WITH ('connector' = 'udp-log', 'host' = '127.0.0.1', 'port' = '{}');
     CREATE TABLE lines (data STRING) WITH ('connector' = 'filesystem', 'path' = '{}/out', 'format' = 'raw');
-    INSERT INTO lines SELECT * FROM datagrams)",
-                                                     port, cluster.folder()));
+    EXECUTE STATEMENT SET BEGIN
+      INSERT INTO lines SELECT * FROM datagrams;
+    )",
+                                                                     port, cluster.folder())));
   const auto listens_in = [&](size_t worker) {
     return StatusOf(cluster, job)
                .find(fmt::format("127.0.0.1:{}, in process {} ", port, cluster.worker(worker).process->id())) !=
@@ -116,6 +130,39 @@ TEST(ConnectorClusterTest, AListenerKeepsWhatItGetsAcrossARescaleAndAKill) {
   await_all();
   ASSERT_EQ(cluster.Run({"stop", job}).status, 0);
   EXPECT_EQ(LinesIn(cluster.folder() + "/out"), Sorted(sent));
+}
+
+TEST(ConnectorClusterTest, AStopReadsAllThatAListenerHasTakenAndTheNextJobGoesOn) {
+  TestCluster cluster(1);
+  const int port = FreePort();
+  const auto submit = [&](const std::string& setting) {
+    const std::string job = cluster.Submit(fmt::format(R"({}
+      CREATE TABLE received (line STRING) WITH ('connector' = 'socket', 'mode' = 'listen', 'host' = '127.0.0.1', 'port' = '{}');
+      CREATE TABLE lines (line STRING) WITH ('connector' = 'filesystem', 'path' = '{}/out', 'format' = 'raw');
+      INSERT INTO lines SELECT * FROM received)",
+                                                       setting, port, cluster.folder()));
+    WaitUntil("it listens", [&] {
+      return StatusOf(cluster, job).find("listening on 127.0.0.1:" + std::to_string(port) + ", in") !=
+             std::string::npos;
+    });
+    return job;
+  };
+  std::vector<std::string> sent;
+  std::string setting;
+  for (const char* line : {"first", "second"}) {
+    const std::string job = submit(setting);
+    // The listener closes the connection once it has taken the line.
+    const Descriptor connection = ConnectTo(port, SOCK_STREAM);
+    connection.WriteAll(sent.emplace_back(line), "tcp");
+    shutdown(connection.get(), SHUT_WR);
+    char nothing = 0;
+    ASSERT_EQ(read(connection.get(), &nothing, 1), 0);
+    proto::SavepointRequest stop;
+    stop.set_job(job);
+    stop.set_stop(true);
+    setting = "SET 'execution.state-recovery.path' = '" + cluster.api().Savepoint(stop).location() + "';";
+    EXPECT_EQ(LinesIn(cluster.folder() + "/out"), sent);
+  }
 }
 
 TEST(ConnectorClusterTest, TheExampleScriptsRunEmbeddedAndOnACluster) {

@@ -150,7 +150,8 @@ TEST(PluginTest, PythonSourcesAndLookups) {
                  "SELECT * FROM t",
              "1.50|2024-02-29 01:02:03|x'ff'|[a, b]|2000|NULL"},
             {Table("id INT, v STRING", "py-changes", ", 'format' = 'csv'") + "SELECT * FROM t", "1|new"},
-            {Table("id INT", "py-crashes", ", 'marker' = '" + folder.path() + "/crashed'") +
+            {"SET 'execution.checkpointing.interval' = '20 ms';" +
+                 Table("id INT", "py-crashes", ", 'marker' = '" + folder.path() + "/crashed'") +
                  "SELECT COUNT(*), SUM(id) FROM t",
              "100|4950"},
             {Table("id INT", "py-crashes") + "SELECT * FROM t", "error: probes.py: row 50 is torn"},
