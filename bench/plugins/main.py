@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench.harness.timing import MillraceEngine, script_text
+from bench.harness.timing import MillraceEngine, scratch, script_text
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build/release"
@@ -50,26 +50,28 @@ def free_port() -> int:
 def await_listener(port: int, job: subprocess.Popen[str]) -> None:
     while f":{port:04X} " not in Path("/proc/net/udp").read_text():
         if job.poll() is not None:
-            sys.exit(job.communicate()[1])
+            sys.exit("the udp-log job has ended")
         time.sleep(0.01)
 
 
 def udp_log() -> tuple[str, bool]:
     port = free_port()
     [bare] = numbers_from(BUILD / "bin/udp_load", port)
-    script = into_blackhole("data STRING", f"'connector' = 'udp-log', 'host' = '127.0.0.1', 'port' = '{port}'")
-    with subprocess.Popen([MILLRACE, "sql", "-e", script_text(script)], stderr=subprocess.PIPE, text=True) as job:
-        try:
-            await_listener(port, job)
-            sent, seconds = numbers_from(BUILD / "bin/udp_load", port, 0.8 * bare)
-            time.sleep(1.5)  # The job's counters are reported about once a second.
-        finally:
-            job.send_signal(signal.SIGINT)
-        summary = job.communicate()[1]
-    read = re.search(r"rows read: ([\d,]+)", summary)
-    if read is None:
-        sys.exit(summary)
-    lost = sent - int(read[1].replace(",", ""))
+    with scratch() as folder:
+        # An INSERT, so that the journal is written.
+        script = [f"CREATE TABLE log (data STRING) WITH ('connector' = 'udp-log', 'host' = '127.0.0.1', "
+                  f"'port' = '{port}')",
+                  "CREATE TABLE total (n BIGINT) WITH ('connector' = 'print')",
+                  "INSERT INTO total SELECT COUNT(data) FROM log"]
+        command = [str(MILLRACE), "sql", "--data-dir", str(folder / "data"), "-e", script_text(script)]
+        with open(folder / "totals", "w") as totals, subprocess.Popen(command, stdout=totals, text=True) as job:
+            try:
+                await_listener(port, job)
+                sent, seconds = numbers_from(BUILD / "bin/udp_load", port, 0.8 * bare)
+                time.sleep(1)
+            finally:
+                job.send_signal(signal.SIGINT)
+        lost = sent - int(re.findall(r"\[(\d+)]", (folder / "totals").read_text())[-1])
     share = sent / seconds / bare
     return (f"udp-log        lost {lost:,.0f} of {sent:,.0f} at {share:.0%} of a bare loop's {bare:,.0f} a second "
             "(goal: none at 80%)", lost == 0 and share >= 0.79)

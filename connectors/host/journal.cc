@@ -15,7 +15,10 @@ constexpr std::chrono::milliseconds kRetryGap(200);
 
 Journal::Journal(std::shared_ptr<SplitCursor> cursor, std::shared_ptr<JobFiles> files, std::string prefix,
                  int64_t resumed_at, size_t max_bytes)
-    : cursor_(std::move(cursor)), prefix_(std::move(prefix)), max_bytes_(max_bytes), files_(std::move(files)) {
+    : cursor_(std::move(cursor)),
+      prefix_(std::move(prefix)),
+      max_bytes_(files ? max_bytes : std::min(max_bytes, kMemoryBytes)),
+      files_(std::move(files)) {
   for (const std::string& name : files_ ? files_->List(prefix_) : std::vector<std::string>())
     entries_[std::stoll(name.substr(prefix_.size()))] = {};
   // Each listener numbers from a base of its own, so one that was cut off overwrites nothing of its successor's.
@@ -117,6 +120,11 @@ void Journal::RemoveSegment(std::unique_lock<std::mutex>& lock) {
 
 std::optional<Journal::Segment> Journal::Read(int64_t number, bool& ended) {
   std::unique_lock lock(mutex_);
+  // With no checkpoint to go back to, nothing is read twice.
+  if (!files_ && number > released_) {
+    released_ = number;
+    changed_.notify_all();
+  }
   const auto found = entries_.lower_bound(number);
   if (found == entries_.end()) {
     if (storage_failure_) throw Error(*storage_failure_);

@@ -17,7 +17,8 @@ class Journal final : public ReaderThread::Receiver {
     Batch slots;
   };
 
-  // Takes over the files that start with `prefix`. No new segment is numbered below `resumed_at`.
+  // Takes over the files that start with `prefix`. No new segment is numbered below `resumed_at`. Without
+  // `files` it is a queue in memory, which forgets what has been read.
   Journal(std::shared_ptr<SplitCursor> cursor, std::shared_ptr<JobFiles> files, std::string prefix, int64_t resumed_at,
           size_t max_bytes);
 

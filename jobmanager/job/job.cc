@@ -180,6 +180,7 @@ void Job::FindSplits() {
   *deployment->mutable_plugins() = record_.plugins();
   deployment->set_job_name(name());
   deployment->set_source_rows_per_second(settings_.source_rows_per_second);
+  deployment->set_takes_checkpoints(settings_.checkpoint_interval_ms > 0);
   deployment->set_paused(storage_->latest() != nullptr);
   if (!settings_.checkpoint_folder.empty()) deployment->set_checkpoint_location(record_.status().checkpoint_location());
   if (storage_->latest()) *deployment->mutable_restore() = storage_->latest()->nodes();

@@ -65,7 +65,9 @@ class NodeRunner final : public OperatorContext {
   void Observe(std::string_view name, double value) override { named_metrics_.Observe(name, value); }
   void SetNote(std::string_view name, std::string_view text) override { named_metrics_.SetNote(name, text); }
   bool cancelled() const override { return mailbox_.cancelled(); }
-  std::shared_ptr<JobFiles> job_files() override { return JournalFiles(environment_.storage); }
+  std::shared_ptr<JobFiles> job_files() override {
+    return environment_.deployment.takes_checkpoints() ? JournalFiles(environment_.storage) : nullptr;
+  }
   bool keeps_dead_letters() const override { return !dead_letter_outputs_.empty(); }
   void AddDeadLetter(std::string_view reason, std::string_view origin, std::string_view record) override;
   const Schema& input_schema(int port) const override { return ports_.at(port).schema; }

@@ -255,10 +255,10 @@ void SourceDriver::EmptyListeners() {
     Split& split = splits_[index];
     if (!split.reader) continue;
     split.reader->StopReceiving();
-    for (Batch batch; split.reader->Read(batch) == SplitReader::Progress::kRows;) {
-      if (batch.rows > 0) EmitRows(index, columns_.Apply(batch));
+    do {
+      while (split.unsent.rows > 0) SendSome(index);
       source_.Emit({});
-    }
+    } while (split.reader->Read(split.unsent) == SplitReader::Progress::kRows);
     split.position = std::exchange(split.reader, nullptr)->Position();
     open_.erase(index);
   }

@@ -65,6 +65,16 @@ TEST(NetworkTest, WhatAFullJournalCannotTakeIsCounted) {
   EXPECT_EQ(kept + driver.context().total("udp_kernel_drops"), kSent);
 }
 
+TEST(NetworkTest, WithoutCheckpointsReadingMakesRoom) {
+  const int port = FreePort();
+  ScanDriver driver(OnLoopback("udp-log", "data STRING", port, {{"journal.max-size", "1"}}));
+  AwaitListening(driver, port);
+  for (const char* datagram : {"one", "two", "three"}) {
+    ConnectTo(port, SOCK_DGRAM).WriteAll(datagram, "udp");
+    EXPECT_EQ(driver.Read(1), Lines{datagram});
+  }
+}
+
 TEST(NetworkTest, AListenerKeepsEachConnectionsLinesApart) {
   const int port = FreePort();
   ScanDriver driver(OnLoopback("socket", "line STRING", port, {{"mode", "listen"}, {"max-line-size", "20"}}));
