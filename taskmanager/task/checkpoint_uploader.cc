@@ -1,5 +1,6 @@
 #include "taskmanager/task/checkpoint_uploader.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "common/base/crash_point.h"
@@ -17,6 +18,8 @@ void CheckpointUploader::Track(int node, const proto::SubtaskCheckpoint* inherit
 }
 
 void CheckpointUploader::Upload(int64_t checkpoint, std::vector<NodeRunner::Snapshot> snapshots) {
+  // With nothing to store it need not wait behind a file that is on its way, such as one that the job's end has overtaken.
+  if (std::ranges::all_of(snapshots, [](const auto& snapshot) { return !snapshot.state; })) return Acknowledge(checkpoint, snapshots);
   needs_full_ = false;
   loop_.Post([this, checkpoint, shared = std::make_shared<decltype(snapshots)>(std::move(snapshots))] {
     Acknowledge(checkpoint, *shared);
@@ -56,6 +59,7 @@ void CheckpointUploader::Store(int64_t checkpoint, int node, StateSnapshot& snap
   try {
     snapshot.WriteTo(path, abandoned_);
     file.set_size(static_cast<int64_t>(std::filesystem::file_size(path)));
+    if (abandoned_) Fail(Fault::kExternal, "the task has ended");
     CrashPoint("before-upload");
     environment_.storage->Upload(path, file.name());
     CrashPoint("after-upload");
