@@ -25,9 +25,10 @@ class EmbeddedCluster::Parts final : private JobManagerLink {
     info.set_slots(options.slots);
     info.set_memory_bytes(static_cast<int64_t>(options.memory_bytes));
     // Through a queue, as over a network, since the TaskManager calls back.
-    worker_ = job_manager.AddWorker(info, {.send = [this](proto::WorkerCommand command) {
-      commands_.Post([this, command = std::move(command)]() mutable { task_manager_.Handle(std::move(command)); });
-    }});
+    worker_ = job_manager.AddWorker(
+        info, {.send = [this](proto::WorkerCommand command) {
+          commands_.Post([this, command = std::move(command)]() mutable { task_manager_.Handle(std::move(command)); });
+        }});
   }
 
   ~Parts() override {

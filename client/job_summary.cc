@@ -28,7 +28,8 @@ int64_t RowsWritten(const proto::JobStatus& job) {
     for (const int input : node.inputs()) is_read[input] = true;
   }
   int64_t sum = 0;
-  for (int node = 0; node < job.nodes_size(); ++node) sum += is_read[node] ? 0 : CounterOf(job.nodes(node), "records_in");
+  for (int node = 0; node < job.nodes_size(); ++node)
+    sum += is_read[node] ? 0 : CounterOf(job.nodes(node), "records_in");
   return sum;
 }
 
@@ -60,7 +61,8 @@ std::vector<std::string> DroppedRows(const proto::JobStatus& job) {
       {"dead_letters", "rows sent to the dead-letter table: {}"}};
   std::vector<std::string> sentences;
   for (const auto& [counter, sentence] : kKinds) {
-    if (const int64_t rows = CounterOf(job, counter)) sentences.push_back(fmt::format(fmt::runtime(sentence), WithSeparators(rows)));
+    if (const int64_t rows = CounterOf(job, counter))
+      sentences.push_back(fmt::format(fmt::runtime(sentence), WithSeparators(rows)));
   }
   return sentences;
 }

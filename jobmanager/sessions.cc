@@ -17,7 +17,8 @@ std::shared_ptr<ClientSession> Sessions::Use(const std::string& id) {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(id);
   if (found == entries_.end()) {
-    Fail(Fault::kUser, "the session has ended: the JobManager was restarted, or heard nothing from this client for long");
+    Fail(Fault::kUser,
+         "the session has ended: the JobManager was restarted, or heard nothing from this client for long");
   }
   found->second.used_at = SteadyMillis();
   return found->second.session;

@@ -28,7 +28,8 @@ class TaskManager {
   };
 
   // `folder` is only a cache. `link` and `network`, which is nullptr in an embedded cluster, outlive it.
-  TaskManager(const std::string& folder, size_t memory_bytes, JobManagerLink& link, Network* network, SourceWrapper wrap_source = {});
+  TaskManager(const std::string& folder, size_t memory_bytes, JobManagerLink& link, Network* network,
+              SourceWrapper wrap_source = {});
   // Ends every task.
   ~TaskManager();
 

@@ -30,6 +30,18 @@ class Figures:
 def probes(folder: Path) -> Path:
     """Builds the plugin probes.cc into the folder."""
     (folder / "millrace").symlink_to(ROOT / "connectors" / "sdk")
-    subprocess.run([os.environ.get("CXX", "c++"), "-std=c++20", "-O2", "-shared", "-fPIC", f"-I{folder}",
-                    Path(__file__).with_name("probes.cc"), "-o", folder / "probes.so"], check=True)
+    subprocess.run(
+        [
+            os.environ.get("CXX", "c++"),
+            "-std=c++20",
+            "-O2",
+            "-shared",
+            "-fPIC",
+            f"-I{folder}",
+            Path(__file__).with_name("probes.cc"),
+            "-o",
+            folder / "probes.so",
+        ],
+        check=True,
+    )
     return folder / "probes.so"

@@ -45,7 +45,9 @@ def recovery(binary: Path, figures: Figures) -> None:
         job = cluster.submit(counting_job(keys=2_500_000))
 
         def state_bytes() -> int:
-            return sum(int(node["metrics"]["state_bytes"]) for node in cluster.status(job)["nodes"] if "metrics" in node)
+            return sum(
+                int(node["metrics"]["state_bytes"]) for node in cluster.status(job)["nodes"] if "metrics" in node
+            )
 
         def restart_job_manager() -> None:
             cluster.job_manager.kill()
@@ -55,22 +57,33 @@ def recovery(binary: Path, figures: Figures) -> None:
         figures.show("state", state_bytes() / 1e6, "MB")
         busy = next(worker for worker in cluster.workers if "starting attempt" in worker.log.read_text())
         figures.at_most("pause after a worker's SIGKILL", pause_around(cluster, job, busy.kill) * 1000, 1000, "ms")
-        figures.at_most("pause after a JobManager's SIGKILL and restart",
-                        pause_around(cluster, job, restart_job_manager) * 1000, 3000, "ms")
+        figures.at_most(
+            "pause after a JobManager's SIGKILL and restart",
+            pause_around(cluster, job, restart_job_manager) * 1000,
+            3000,
+            "ms",
+        )
         cluster.add_worker()
-        figures.at_most("pause of a rescale", pause_around(cluster, job, lambda: cluster.run("rescale", job, "3")) * 1000,
-                        1000, "ms")
+        figures.at_most(
+            "pause of a rescale",
+            pause_around(cluster, job, lambda: cluster.run("rescale", job, "3")) * 1000,
+            1000,
+            "ms",
+        )
         figures.show("state at the end", state_bytes() / 1e6, "MB")
 
 
 def backpressure(binary: Path, figures: Figures) -> None:
     with Cluster(binary, workers=2) as cluster:
-        job = cluster.submit("""
+        job = cluster.submit(
+            """
             SET 'execution.checkpointing.interval' = '1 s';
             CREATE TABLE events (k INT, t AS PROCTIME()) WITH ('connector' = 'datagen', 'rows-per-second' = '100000',
               'fields.k.min' = '1', 'fields.k.max' = '1000');
             CREATE TABLE slow (k INT, n BIGINT) WITH ('connector' = 'slow', 'rows-per-second' = '500');
             INSERT INTO slow SELECT k, COUNT(*) OVER (PARTITION BY k ORDER BY t) FROM events""",
-                             "-j", str(probes(cluster.folder)))
+            "-j",
+            str(probes(cluster.folder)),
+        )
         durations = [int(checkpoint["duration_ms"]) for checkpoint in cluster.await_checkpoints(job, 8)["checkpoints"]]
         figures.at_most("longest checkpoint, sink 100 times slower than the source", max(durations), 2000, "ms")

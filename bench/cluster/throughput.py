@@ -25,8 +25,15 @@ def fastest(engine: MillraceEngine, query: str, source: Input, values: Settings,
     def once() -> Timing:
         with scratch() as folder:
             script = preamble(query, source) + settings(values) + insert(query, columns, folder)
-            return engine.timing([sql.replace("CREATE TABLE", "CREATE TEMPORARY TABLE").replace("CREATE VIEW", "CREATE TEMPORARY VIEW")
-                                  for sql in script], source.timeout)
+            return engine.timing(
+                [
+                    sql.replace("CREATE TABLE", "CREATE TEMPORARY TABLE").replace(
+                        "CREATE VIEW", "CREATE TEMPORARY VIEW"
+                    )
+                    for sql in script
+                ],
+                source.timeout,
+            )
 
     return min((once() for _ in range(runs)), key=lambda timing: timing.seconds)
 
@@ -36,7 +43,10 @@ def processes(binary: Path, figures: Figures) -> None:
     with Cluster(binary, workers=2) as cluster:
         remote = embedded.with_arguments("--cluster", cluster.address)
         for query in QUERIES:
-            ratio = fastest(embedded, query, SOURCE, {}).seconds / fastest(remote, query, SOURCE, {"table.dml-sync": "true"}).seconds
+            ratio = (
+                fastest(embedded, query, SOURCE, {}).seconds
+                / fastest(remote, query, SOURCE, {"table.dml-sync": "true"}).seconds
+            )
             figures.at_least(f"{query}: two worker processes, of embedded", ratio * 100, 70, "%")
 
 
@@ -44,7 +54,9 @@ def parallelism(binary: Path, figures: Figures) -> None:
     """At parallelism 1 a job with a shuffle still has a thread for each side of it."""
     engine = MillraceEngine(binary)
     for query in QUERIES:
-        ratio = fastest(engine, query, replace(SOURCE, readers=1), {}).seconds / fastest(engine, query, SOURCE, {}).seconds
+        ratio = (
+            fastest(engine, query, replace(SOURCE, readers=1), {}).seconds / fastest(engine, query, SOURCE, {}).seconds
+        )
         figures.at_least(f"{query}: parallelism 2 over parallelism 1", ratio, 1.7, "times")
 
 
@@ -54,9 +66,18 @@ def scale(binary: Path, figures: Figures) -> None:
         small = fastest(engine, query, SOURCE, {"execution.checkpointing.interval": "1 s"})
         large = fastest(engine, query, LARGE, {"execution.checkpointing.interval": "1 s"}, 1)
         unchecked = fastest(engine, query, LARGE, {"execution.checkpointing.interval": "0"}, 1)
-        figures.at_most(f"{query}: ten times the events; peak MiB {small.peak_rss_mib:.0f}, then {large.peak_rss_mib:.0f}",
-                        large.seconds / small.seconds, 12, "times")
-        figures.at_least(f"{query}: checkpoints every second for {large.seconds:.0f} s, of none", unchecked.seconds / large.seconds * 100, 80, "%")
+        figures.at_most(
+            f"{query}: ten times the events; peak MiB {small.peak_rss_mib:.0f}, then {large.peak_rss_mib:.0f}",
+            large.seconds / small.seconds,
+            12,
+            "times",
+        )
+        figures.at_least(
+            f"{query}: checkpoints every second for {large.seconds:.0f} s, of none",
+            unchecked.seconds / large.seconds * 100,
+            80,
+            "%",
+        )
 
 
 def quantile(counts: Counter[int], share: float) -> float:
@@ -68,14 +89,17 @@ def quantile(counts: Counter[int], share: float) -> float:
 def latency(binary: Path, figures: Figures) -> None:
     rate, seconds = 1_000_000, 20
     with Cluster(binary, workers=2) as cluster:
-        cluster.submit(f"""
+        cluster.submit(
+            f"""
             SET 'table.dml-sync' = 'true';
             SET 'execution.checkpointing.interval' = '1 s';
             CREATE TABLE events (id BIGINT, due BIGINT, k AS MOD(id, 10000), t AS PROCTIME())
               WITH ('connector' = 'schedule', 'rows-per-second' = '{rate}', 'rows' = '{rate * seconds}');
             CREATE TABLE arrivals (due BIGINT, n BIGINT) WITH ('connector' = 'lateness', 'folder' = '{cluster.folder}');
             INSERT INTO arrivals SELECT due, COUNT(*) OVER (PARTITION BY k ORDER BY t) FROM events""",
-                       "-j", str(probes(cluster.folder)))
+            "-j",
+            str(probes(cluster.folder)),
+        )
         counts: Counter[int] = Counter()
         for file in cluster.folder.glob("lateness-*"):
             counts.update({int(line.split()[0]): int(line.split()[1]) for line in file.read_text().splitlines()})
@@ -89,5 +113,7 @@ def latency(binary: Path, figures: Figures) -> None:
         start = time.perf_counter()
         time.sleep(0.0005)
         overshoots.append((time.perf_counter() - start - 0.0005) * 1000)
-    figures.show("the idle machine's own jitter: a sleep's overshoot, p99", statistics.quantiles(overshoots, n=100)[-1], "ms")
+    figures.show(
+        "the idle machine's own jitter: a sleep's overshoot, p99", statistics.quantiles(overshoots, n=100)[-1], "ms"
+    )
     figures.show("the longest of 10,000", max(overshoots), "ms")

@@ -103,11 +103,16 @@ class CommandLine {
   void AddSql() {
     CLI::App& sql = *Add("sql", "Run SQL, in this process or on a cluster", [this] { return RunSql(sql_); });
     CLI::Option* file = sql.add_option("-f,--file", sql_.file, "A script; by default standard input");
-    sql.add_option("-e,--execute", sql_.sql, "Statements")->excludes(file)->each([this](const std::string&) { sql_.has_sql = true; });
+    sql.add_option("-e,--execute", sql_.sql, "Statements")->excludes(file)->each([this](const std::string&) {
+      sql_.has_sql = true;
+    });
     sql.add_option("-i,--init", sql_.init_file, "A script to run first");
     sql.add_option("-j,--plugin", sql_.plugins, "A plugin to load")->allow_extra_args(false);
-    sql.add_option("-D", sql_.settings, "A setting, as with SET")->type_name("KEY=VALUE")->allow_extra_args(false)->check(
-        [](const std::string& text) { return text.find('=') == std::string::npos ? "expected key=value" : ""; });
+    sql.add_option("-D", sql_.settings, "A setting, as with SET")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false)
+        ->check(
+            [](const std::string& text) { return text.find('=') == std::string::npos ? "expected key=value" : ""; });
     const auto choose_form = [this](const std::string& name) {
       sql_.output = name == "csv"         ? OutputForm::kCsv
                     : name == "json"      ? OutputForm::kJson
@@ -117,7 +122,8 @@ class CommandLine {
     sql.add_option_function<std::string>("--output", choose_form, "The form of results")
         ->check(CLI::IsMember({"table", "csv", "json", "changelog"}));
     CLI::Option* cluster = AddSetting(sql, "cluster", sql_.cluster, "The JobManager's host and RPC port");
-    sql.add_option("--data-dir", sql_.data_dir, "Keep progress here, so that an interrupted script resumes")->excludes(cluster);
+    sql.add_option("--data-dir", sql_.data_dir, "Keep progress here, so that an interrupted script resumes")
+        ->excludes(cluster);
     sql.add_option("--plugin-dir", sql_.plugin_dir, "Load every plugin in this folder")->excludes(cluster);
     AddMemory(sql.add_option("--memory", sql_.memory_bytes, "Beyond this, state moves to disk")->excludes(cluster));
   }
@@ -129,8 +135,12 @@ class CommandLine {
     AddSetting(daemon, "config", config_file_, "A YAML file, whose keys are these flags");
     needed_[&daemon].push_back(AddSetting(daemon, "data-dir", arguments.data_dir, "Its folder"));
     AddSetting(daemon, "bind", arguments.bind, "The address to listen on")->capture_default_str();
-    AddSetting(daemon, "rpc-port", arguments.rpc_port, "0 picks a free one")->capture_default_str()->check(CLI::Range(0, kHighestPort));
-    AddSetting(daemon, "http-port", arguments.http_port, "0 picks a free one")->capture_default_str()->check(CLI::Range(0, kHighestPort));
+    AddSetting(daemon, "rpc-port", arguments.rpc_port, "0 picks a free one")
+        ->capture_default_str()
+        ->check(CLI::Range(0, kHighestPort));
+    AddSetting(daemon, "http-port", arguments.http_port, "0 picks a free one")
+        ->capture_default_str()
+        ->check(CLI::Range(0, kHighestPort));
     daemon.add_flag("--json-logs", arguments.json_logs, "Log JSON lines")->envname(VariableOf("json-logs"));
     return daemon;
   }
@@ -144,7 +154,8 @@ class CommandLine {
     needed_[&worker].push_back(AddSetting(worker, "jobmanager", task_manager_.job_manager, "Its host and RPC port"));
     AddSetting(worker, "advertise", task_manager_.advertise, "The host at which others reach it; by default --bind");
     AddSetting(worker, "slots", task_manager_.slots, "By default one for each core")->check(CLI::Range(1, kMostSlots));
-    AddMemory(AddSetting(worker, "memory", task_manager_.memory_bytes, "By default the container's limit, or half of the machine's"));
+    AddMemory(AddSetting(worker, "memory", task_manager_.memory_bytes,
+                         "By default the container's limit, or half of the machine's"));
   }
 
   CLI::App& AddJobCommand(const std::string& name, const std::string& help, int (*run)(const JobArguments&)) {

@@ -41,7 +41,8 @@ std::vector<Batch> ChangingTable::Rows(size_t limit) const {
 std::unique_ptr<ResultPrinter> MakeFinalTablePrinter(const Schema& columns, std::unique_ptr<ResultPrinter> next) {
   class FinalTablePrinter final : public ResultPrinter {
    public:
-    FinalTablePrinter(const Schema& columns, std::unique_ptr<ResultPrinter> next) : table_(columns), next_(std::move(next)) {}
+    FinalTablePrinter(const Schema& columns, std::unique_ptr<ResultPrinter> next)
+        : table_(columns), next_(std::move(next)) {}
 
     void Print(const Batch& batch) override { table_.Apply(batch); }
     void Finish(bool is_whole) override {

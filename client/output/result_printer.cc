@@ -13,7 +13,9 @@ namespace {
 class LinePrinter : public ResultPrinter {
  public:
   LinePrinter(const ResultShape& shape, TextWriter write)
-      : shape_(shape), write_(std::move(write)), values_(TimeZone::Named(shape.time_zone), ValuePrinter::Bytes::kAsHex) {}
+      : shape_(shape),
+        write_(std::move(write)),
+        values_(TimeZone::Named(shape.time_zone), ValuePrinter::Bytes::kAsHex) {}
 
   void Print(const Batch& batch) final {
     for (size_t row = 0; row < batch.rows; ++row) AppendRow(batch, row);

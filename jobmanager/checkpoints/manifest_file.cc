@@ -32,7 +32,8 @@ proto::Manifest ReadManifest(CheckpointStorage& storage, const std::string& loca
     Fail(Fault::kUser, "{}/{} is damaged: its checksum does not match", location, kManifestName);
   }
   if (manifest.format_version() > kManifestVersion) {
-    Fail(Fault::kUser, "{} was written by a later release of Millrace (format {})", location, manifest.format_version());
+    Fail(Fault::kUser, "{} was written by a later release of Millrace (format {})", location,
+         manifest.format_version());
   }
   return manifest;
 }

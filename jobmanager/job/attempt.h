@@ -28,7 +28,9 @@ class Attempt {
 
   // Each task reports each state once.
   void OnTaskReached(proto::TaskUpdate::State state) { ++reached_[state]; }
-  bool AllReached(proto::TaskUpdate::State state) const { return reached_.contains(state) && reached_.at(state) == tasks_; }
+  bool AllReached(proto::TaskUpdate::State state) const {
+    return reached_.contains(state) && reached_.at(state) == tasks_;
+  }
 
   void Release();
   // Also for a worker that is lost.

@@ -14,7 +14,9 @@ void Remember(Event event, google::protobuf::RepeatedPtrField<Event>& events) {
   events.Add(std::move(event));
 }
 
-int64_t TotalMillis(const proto::TaskMetrics& task) { return task.busy_ms() + task.backpressured_ms() + task.idle_ms(); }
+int64_t TotalMillis(const proto::TaskMetrics& task) {
+  return task.busy_ms() + task.backpressured_ms() + task.idle_ms();
+}
 
 // `is_first` tells a watermark that no subtask has reported from one that a subtask lacks.
 void AddSubtask(const proto::NodeMetrics& part, bool is_first, proto::NodeMetrics& sum) {
@@ -33,8 +35,7 @@ void AddSubtask(const proto::NodeMetrics& part, bool is_first, proto::NodeMetric
 
 }  // namespace
 
-JobMonitor::JobMonitor(const proto::JobGraph& graph, proto::JobStatus stored)
-    : status_(std::move(stored)) {
+JobMonitor::JobMonitor(const proto::JobGraph& graph, proto::JobStatus stored) : status_(std::move(stored)) {
   if (!status_.nodes().empty()) return;
   for (const proto::Node& node : graph.nodes()) {
     proto::NodeStatus& shown = *status_.add_nodes();

@@ -30,7 +30,7 @@ class JobMonitor {
     double backpressured = 0;
   };
 
-  proto::JobStatus status_;                       // Its nodes hold the counters of earlier attempts.
+  proto::JobStatus status_;                        // Its nodes hold the counters of earlier attempts.
   std::map<std::pair<int, int>, TaskView> tasks_;  // By vertex and subtask.
 };
 

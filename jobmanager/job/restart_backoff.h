@@ -19,7 +19,8 @@ class RestartBackoff {
     while (!failures_.empty() && now_ms - failures_.front() > strategy_.memory_ms) failures_.pop_front();
     if (std::ssize(failures_) >= strategy_.most_failures) return std::nullopt;
     const double growth = std::pow(strategy_.multiplier, std::min<double>(failures_.size(), kMostSteps));
-    const auto delay = static_cast<int64_t>(std::min<double>(strategy_.first_delay_ms * growth, strategy_.longest_delay_ms));
+    const auto delay =
+        static_cast<int64_t>(std::min<double>(strategy_.first_delay_ms * growth, strategy_.longest_delay_ms));
     failures_.push_back(now_ms);
     restarted_at_ = now_ms + delay;
     return delay;

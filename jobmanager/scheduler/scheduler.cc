@@ -28,7 +28,8 @@ int64_t Scheduler::AddWorker(proto::WorkerInfo info, WorkerConnection connection
   const int64_t id = workers_.Add(std::move(info), std::move(connection));
   // Workers come in groups, above all to a JobManager that has just started.
   for (const auto& job : jobs_) {
-    if (job->wants_slots() && job->attempt() == nullptr && job->wish().most > workers_.free_slots()) job->HoldBack(kSettlingMs);
+    if (job->wants_slots() && job->attempt() == nullptr && job->wish().most > workers_.free_slots())
+      job->HoldBack(kSettlingMs);
   }
   settled_at_ = SteadyMillis() + kSettlingMs;
   RescheduleSoon();
@@ -67,7 +68,8 @@ std::shared_ptr<Job> Scheduler::Find(const std::string& job) const {
     names.push_back(candidate->name());
     if (candidate->name() != job) continue;
     if (named && !named->has_ended() && !candidate->has_ended()) {
-      Fail(Fault::kUser, "several running jobs are named '{}'; use an id, such as {} or {}", Excerpt(job), named->id(), candidate->id());
+      Fail(Fault::kUser, "several running jobs are named '{}'; use an id, such as {} or {}", Excerpt(job), named->id(),
+           candidate->id());
     }
     if (!named || named->has_ended()) named = candidate;
   }
@@ -119,7 +121,8 @@ void Scheduler::ForgetOldJobs() {
     return job->has_ended() && job->attempt() == nullptr && job->record().resume_key().empty();
   };
   for (auto excess = std::ranges::count_if(jobs_, can_go) - kRememberedEndedJobs; excess > 0; --excess) {
-    const auto oldest = std::ranges::min_element(jobs_, {}, [&](const auto& job) { return can_go(job) ? job->ended_at_ms() : kEndOfTime; });
+    const auto oldest = std::ranges::min_element(
+        jobs_, {}, [&](const auto& job) { return can_go(job) ? job->ended_at_ms() : kEndOfTime; });
     (*oldest)->Forget();
     jobs_by_id_.erase((*oldest)->id());
     jobs_.erase(oldest);

@@ -23,7 +23,8 @@ void Calculator::ApplyToGoodRows(const Batch& batch, std::vector<Batch>& results
     return;
   } catch (const Error& error) {
     if (error.fault() != Fault::kData) throw;
-    if (batch.rows == 1) return context_.AddDeadLetter(error.what(), "", RowText(input_, batch, 0, context_.info().time_zone));
+    if (batch.rows == 1)
+      return context_.AddDeadLetter(error.what(), "", RowText(input_, batch, 0, context_.info().time_zone));
   }
   const size_t half = batch.rows / 2;
   ApplyToGoodRows(Slice(batch, 0, half), results);

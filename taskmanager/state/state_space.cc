@@ -41,7 +41,8 @@ KeyedState* SliceSet::FindSlice(int64_t time) const {
 
 KeyedState& SliceSet::SliceAt(int64_t time) {
   if (KeyedState* slice = FindSlice(time)) return *slice;
-  KeyedState& slice = slices_.emplace(time, std::make_unique<StateKeeper>(space_.context_, make_(options_))).first->second->state();
+  KeyedState& slice =
+      slices_.emplace(time, std::make_unique<StateKeeper>(space_.context_, make_(options_))).first->second->state();
   slice.Reserve(std::exchange(expected_keys_, 0));
   return slice;
 }

@@ -18,8 +18,10 @@ void CheckpointUploader::Track(int node, const proto::SubtaskCheckpoint* inherit
 }
 
 void CheckpointUploader::Upload(int64_t checkpoint, std::vector<NodeRunner::Snapshot> snapshots) {
-  // With nothing to store it need not wait behind a file that is on its way, such as one that the job's end has overtaken.
-  if (std::ranges::all_of(snapshots, [](const auto& snapshot) { return !snapshot.state; })) return Acknowledge(checkpoint, snapshots);
+  // With nothing to store it need not wait behind a file that is on its way, such as one that the job's end has
+  // overtaken.
+  if (std::ranges::all_of(snapshots, [](const auto& snapshot) { return !snapshot.state; }))
+    return Acknowledge(checkpoint, snapshots);
   needs_full_ = false;
   loop_.Post([this, checkpoint, shared = std::make_shared<decltype(snapshots)>(std::move(snapshots))] {
     Acknowledge(checkpoint, *shared);

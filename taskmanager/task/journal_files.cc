@@ -7,7 +7,9 @@ class PrefixedFiles final : public JobFiles {
  public:
   explicit PrefixedFiles(std::shared_ptr<CheckpointStorage> storage) : storage_(std::move(storage)) {}
 
-  void Put(const std::string& name, std::string_view content) override { storage_->Put(Full(name), std::string(content)); }
+  void Put(const std::string& name, std::string_view content) override {
+    storage_->Put(Full(name), std::string(content));
+  }
   std::string Get(const std::string& name) override { return storage_->Get(Full(name)); }
   void Remove(const std::string& name) override { storage_->Remove(Full(name)); }
   std::vector<std::string> List(const std::string& prefix) override {

@@ -37,15 +37,18 @@ void WatermarkAssigner::Emit(const Batch& batch, SplitClock& clock, int64_t othe
     if (null_times != nullptr && null_times[row] != 0) [[unlikely]] {
       const std::string text = RowText(source_.output_schema(), batch, row, source_.info().time_zone);
       if (!source_.keeps_dead_letters()) {
-        Fail(Fault::kData, "the event time of table {} is NULL in the row {}; give it a value with COALESCE in a "
-             "computed column, or SET 'millrace.dead-letter.table'", table_, Excerpt(text, 400));
+        Fail(Fault::kData,
+             "the event time of table {} is NULL in the row {}; give it a value with COALESCE in a "
+             "computed column, or SET 'millrace.dead-letter.table'",
+             table_, Excerpt(text, 400));
       }
       emit_up_to(row);
       source_.AddDeadLetter("the event time is NULL", "", text);
       first = row + 1;
       continue;
     }
-    if (MillisOf(times[row]) <= cut_at) [[unlikely]] emit_up_to(row);
+    if (MillisOf(times[row]) <= cut_at) [[unlikely]]
+      emit_up_to(row);
     if (null_marks == nullptr || null_marks[row] == 0) highest = std::max(highest, MillisOf(marks[row]));
     if (highest > next_step) [[unlikely]] {
       clock.watermark = highest;

@@ -73,7 +73,8 @@ class Generator {
     }
     WriteFile(folder + "/" + name, lines);
     sqlite.Run(fmt::format("CREATE TABLE {} (a BIGINT, b BIGINT, c BIGINT)", name));
-    for (const Row& row : rows) sqlite.Run(fmt::format("INSERT INTO {} VALUES ({}, {}, {})", name, row[0], row[1], row[2]));
+    for (const Row& row : rows)
+      sqlite.Run(fmt::format("INSERT INTO {} VALUES ({}, {}, {})", name, row[0], row[1], row[2]));
     return fmt::format(
         "CREATE TABLE {0} (a BIGINT, b BIGINT, c BIGINT{1}) WITH ('connector' = 'filesystem', 'path' = '{2}/{0}', "
         "'format' = '{3}');",
@@ -87,19 +88,23 @@ class Generator {
   static constexpr std::array kQueries = {
       "SELECT ? AS a, {? + ?|COALESCE(?, 1)|?} AS b, ? AS c FROM @ l WHERE {? < 3|? <> ?|? IS NULL OR ? > 1}",
       "SELECT l.? AS a, r.? AS b, {l|r}.? AS c FROM @ l {|LEFT|RIGHT|FULL} JOIN @ r ON l.? = r.?",
-      "SELECT l.a, {l|r}.b, r.c FROM @ l {|LEFT|RIGHT|FULL} JOIN @ r ON l.{a|b} = r.a {|WHERE r.? > 0|WHERE l.? IS NULL}",
+      "SELECT l.a, {l|r}.b, r.c FROM @ l {|LEFT|RIGHT|FULL} JOIN @ r ON l.{a|b} = r.a {|WHERE r.? > 0|WHERE l.? IS "
+      "NULL}",
       "SELECT l.? AS a, r.? AS b, {l|r}.? AS c FROM @ l {|LEFT|RIGHT|FULL} JOIN @ r ON "
       "l.? {=|=|IS NOT DISTINCT FROM} r.? AND {l.? <= r.?|l.? = r.?|l.? > 1|r.? <> 2}",
       "SELECT l.? AS a, r.? AS b, l.? AS c FROM @ l, @ r WHERE l.? = r.? AND l.? >= r.?",
-      "SELECT a, b, c FROM @ l WHERE {|NOT} EXISTS (SELECT 1 FROM @ r WHERE {r.? = l.?|r.? = l.? AND r.? > l.?|r.? < l.?})",
+      "SELECT a, b, c FROM @ l WHERE {|NOT} EXISTS (SELECT 1 FROM @ r WHERE {r.? = l.?|r.? = l.? AND r.? > l.?|r.? < "
+      "l.?})",
       "SELECT a, b, c FROM @ l WHERE ? {|NOT} IN (SELECT ? FROM @ r {|WHERE r.? = l.?|WHERE r.? > 1}){|| OR ? = 0}",
       "SELECT a, b, c FROM @ l WHERE (a, b) {|NOT} IN (SELECT ?, ? FROM @ r)",
       "SELECT a, b, CAST(CASE ? IN (SELECT ? FROM @ r) WHEN TRUE THEN 1 WHEN FALSE THEN 0 END AS BIGINT) AS c FROM @ l",
       "SELECT a, b, (SELECT {COUNT(*)|MAX(r.?)|SUM(r.?)} FROM @ r {|WHERE r.? = l.?}) AS c FROM @ l",
-      "SELECT a, {COUNT(*)|SUM(?)|COUNT(DISTINCT ?)} AS b, {MIN|MAX}(l.?) AS c FROM @ l GROUP BY a {|HAVING COUNT(*) > 1}",
+      "SELECT a, {COUNT(*)|SUM(?)|COUNT(DISTINCT ?)} AS b, {MIN|MAX}(l.?) AS c FROM @ l GROUP BY a {|HAVING COUNT(*) > "
+      "1}",
       "SELECT b AS a, c AS b, {COUNT|SUM|MAX}(l.a) AS c FROM @ l GROUP BY l.b, l.c",
       "SELECT DISTINCT a, b, ? AS c FROM @ l",
-      "SELECT a, b, {c|rn} AS c FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY ? ORDER BY {c DESC, b, a|b, a DESC, c}) "
+      "SELECT a, b, {c|rn} AS c FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY ? ORDER BY {c DESC, b, a|b, a DESC, "
+      "c}) "
       "AS rn FROM @ l) ranked WHERE rn {= 1|<= 2|<= 3}",
       "SELECT a, b, c FROM @ l ORDER BY {a, b, c|c DESC, a, b} LIMIT {1|4}",
       "SELECT a, b, c FROM @ l {UNION|UNION ALL|INTERSECT|EXCEPT} SELECT a, ? AS b, ? AS c FROM @ r",

@@ -16,9 +16,11 @@ namespace {
 
 TextRow ParseRow(const std::string& json) {
   google::protobuf::ListValue list;
-  if (!google::protobuf::util::JsonStringToMessage(json, &list).ok()) throw std::logic_error("not a JSON array: " + json);
+  if (!google::protobuf::util::JsonStringToMessage(json, &list).ok())
+    throw std::logic_error("not a JSON array: " + json);
   TextRow row;
-  for (const auto& value : list.values()) row.push_back(value.has_null_value() ? std::nullopt : std::optional(value.string_value()));
+  for (const auto& value : list.values())
+    row.push_back(value.has_null_value() ? std::nullopt : std::optional(value.string_value()));
   return row;
 }
 
@@ -73,7 +75,8 @@ std::string Difference(const SltRecord& record, const QueryResult& result) {
       return true;
     });
     if (match == rows.end() || (ordered && match != rows.begin())) {
-      return "expected row " + Show(wanted) + (rows.empty() ? "; none is left" : "; the first unmatched is " + Show(rows[0]));
+      return "expected row " + Show(wanted) +
+             (rows.empty() ? "; none is left" : "; the first unmatched is " + Show(rows[0]));
     }
     rows.erase(match);
   }
@@ -88,7 +91,9 @@ void WriteFileRecord(const SltRecord& record, const std::string& folder) {
 
 }  // namespace
 
-bool SltRecord::Has(const std::string& word) const { return std::find(header.begin() + 1, header.end(), word) != header.end(); }
+bool SltRecord::Has(const std::string& word) const {
+  return std::find(header.begin() + 1, header.end(), word) != header.end();
+}
 
 std::vector<SltRecord> ReadSltFile(const std::string& path) {
   std::vector<SltRecord> records(1);
@@ -117,7 +122,9 @@ std::vector<SltRecord> ReadSltFile(const std::string& path) {
 
 std::string CheckCase(const std::vector<SltRecord>& records, size_t index, Disturbance disturbance) {
   const TemporaryFolder folder;
-  const auto sql = [&](const SltRecord& record) { return absl::StrReplaceAll(Join(record.body, "\n"), {{"${DIR}", folder.path()}}); };
+  const auto sql = [&](const SltRecord& record) {
+    return absl::StrReplaceAll(Join(record.body, "\n"), {{"${DIR}", folder.path()}});
+  };
   std::map<std::string, std::string> settings;
   for (const SltRecord& record : records) {
     if (record.header[0] == "mode") settings["execution.runtime-mode"] = record.header.at(1);

@@ -43,7 +43,8 @@ class RowReader : public SplitReader {
 
 class FailingReader final : public RowReader {
  public:
-  FailingReader(TableSource& source, const proto::Split& split, HostContext& context, const BeforeFailing& before_failing)
+  FailingReader(TableSource& source, const proto::Split& split, HostContext& context,
+                const BeforeFailing& before_failing)
       : RowReader(source, split, ""), context_(context), before_failing_(before_failing) {}
 
   Progress Read(Batch& batch) override {

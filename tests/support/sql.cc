@@ -71,7 +71,8 @@ std::vector<std::string> QueryResult::Lines() const {
 struct SqlSession::Parts {
   Parts(std::map<std::string, std::string> settings, Disturbance disturbance)
       : cluster({.slots = kOtherParallelism, .wrap_source = WrapperFor(disturbance)}) {
-    settings.emplace("parallelism.default", std::to_string(disturbance == Disturbance::kParallel ? kOtherParallelism : 1));
+    settings.emplace("parallelism.default",
+                     std::to_string(disturbance == Disturbance::kParallel ? kOtherParallelism : 1));
     settings.emplace("table.local-time-zone", "UTC");
     if (disturbance == Disturbance::kFailover) {
       settings.insert({{"execution.checkpointing.interval", "2 ms"},
@@ -79,11 +80,13 @@ struct SqlSession::Parts {
                        {"restart-strategy.fixed-delay.attempts", "3"},
                        {"restart-strategy.fixed-delay.delay", "0 ms"}});
     }
-    client.emplace(cluster.api(), SqlClient::Options{
-        .settings = std::move(settings),
-        .make_printer = [this](const ResultShape& shape) { return std::make_unique<Recorder>(shape, result); },
-        .on_notice = [this](const std::string& notice) { notices.push_back(notice); },
-        .poll = [this](const std::string& /*job*/) { return SteadyMillis() > deadline; }});
+    client.emplace(
+        cluster.api(),
+        SqlClient::Options{
+            .settings = std::move(settings),
+            .make_printer = [this](const ResultShape& shape) { return std::make_unique<Recorder>(shape, result); },
+            .on_notice = [this](const std::string& notice) { notices.push_back(notice); },
+            .poll = [this](const std::string& /*job*/) { return SteadyMillis() > deadline; }});
   }
 
   SourceWrapper WrapperFor(Disturbance disturbance) {

@@ -107,7 +107,9 @@ struct FoundRows {
 
   void CloseList() {
     if (rows.size() > kMostRows) {
-      Fail(Fault::kData, "the lists that an aggregate gives for one batch have over {} elements; make its groups or frames smaller", kMostRows);
+      Fail(Fault::kData,
+           "the lists that an aggregate gives for one batch have over {} elements; make its groups or frames smaller",
+           kMostRows);
     }
     const uint32_t first = lists.empty() ? 0 : lists.back().offset + lists.back().size;
     lists.push_back({first, static_cast<uint32_t>(rows.size() - first)});

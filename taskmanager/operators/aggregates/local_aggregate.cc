@@ -11,7 +11,8 @@ bool Agree(const T* values, const uint8_t* nulls, RowIndices leaders) {
   bool agree = true;
   for (size_t row = 0; row < leaders.size(); ++row) {
     const RowIndex leader = leaders[row];
-    agree &= nulls != nullptr && (nulls[row] | nulls[leader]) != 0 ? nulls[row] == nulls[leader] : values[row] == values[leader];
+    agree &= nulls != nullptr && (nulls[row] | nulls[leader]) != 0 ? nulls[row] == nulls[leader]
+                                                                   : values[row] == values[leader];
   }
   return agree;
 }
@@ -127,8 +128,8 @@ class LocalAggregate final : public Operator {
   std::vector<int64_t> slices_;
   std::vector<RowIndex> table_;
   std::vector<RowIndex> leaders_;  // For each row, the first of its group.
-  std::vector<uint32_t> groups_;  // Of each row.
-  std::vector<RowIndex> firsts_;  // Of each group.
+  std::vector<uint32_t> groups_;   // Of each row.
+  std::vector<RowIndex> firsts_;   // Of each group.
   std::vector<Step> steps_;
 };
 

@@ -32,7 +32,9 @@ struct SetHint {
 template <typename Identity, typename Tally>
 class PagedSet {
  public:
-  explicit PagedSet(int item_range) : items_(item_range) { items_.prefix().copy(reinterpret_cast<char*>(&key_start_), 4); }
+  explicit PagedSet(int item_range) : items_(item_range) {
+    items_.prefix().copy(reinterpret_cast<char*>(&key_start_), 4);
+  }
 
   // Also starts to fetch the memory that Change will need.
   SetHint Find(SetTarget set, uint64_t hash) {

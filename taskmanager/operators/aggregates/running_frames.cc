@@ -139,7 +139,8 @@ void RunningFrames::FindItems(RunningFrame& frame) {
   if (frame.items == nullptr) return;
   some_keys_.clear();
   for (size_t group = 0; group < groups_.size(); ++group) {
-    if (NeedsItems(frame, groups_.entry(group), groups_.rows(group).size())) some_keys_.push_back(groups_.entry(group)->key());
+    if (NeedsItems(frame, groups_.entry(group), groups_.rows(group).size()))
+      some_keys_.push_back(groups_.entry(group)->key());
   }
   frame.items->FindOrInsert(some_keys_, frame.item_entries);
   frame.used_entries = 0;
@@ -266,7 +267,8 @@ void RunningFrames::Expire(int64_t time) {
         continue;
       }
       for (const RunningFrame& frame : frames_) {
-        if (Entry* items = NeedsItems(frame, entry, 0) ? frame.items->Find(entry->key()) : nullptr) frame.items->Erase(items);
+        if (Entry* items = NeedsItems(frame, entry, 0) ? frame.items->Find(entry->key()) : nullptr)
+          frame.items->Erase(items);
       }
       state_.Erase(entry);
     }

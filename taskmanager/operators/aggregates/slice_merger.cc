@@ -22,7 +22,8 @@ void SliceMerger::Merge(KeyedState& from, KeyedState& into) {
     std::ranges::transform(entries, keys_.begin(), &Entry::key);
     into.FindOrInsert(keys_, entries_);
     mergers_.resize(entries.size());
-    for (size_t i = 0; i < entries.size(); ++i) mergers_[i] = {{into.Edit(entries_[i]), entries_[i]}, GroupOf(entries[i])};
+    for (size_t i = 0; i < entries.size(); ++i)
+      mergers_[i] = {{into.Edit(entries_[i]), entries_[i]}, GroupOf(entries[i])};
     aggregator_.Merge(mergers_, &into);
     if (entries.size() >= kBatchRows / 8) space_.ReleasePointers();
   });

@@ -51,7 +51,9 @@ class SortedValues : public ItemAccumulator<Self> {
   void Changed(Group /*group*/, std::string_view /*key*/, int64_t /*amount*/) {}
 
  protected:
-  SortedValues(const Accumulator::Setup& setup, size_t sorted_arguments) : ItemAccumulator<Self>(setup), is_integer_(setup.types[0].layout() == Layout::kInt64 || setup.types[0].layout() == Layout::kInt128) {
+  SortedValues(const Accumulator::Setup& setup, size_t sorted_arguments)
+      : ItemAccumulator<Self>(setup),
+        is_integer_(setup.types[0].layout() == Layout::kInt64 || setup.types[0].layout() == Layout::kInt128) {
     for (size_t i = 0; i < sorted_arguments; ++i) order_.push_back({.column = static_cast<int>(i)});
   }
 
