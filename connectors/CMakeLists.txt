@@ -1,5 +1,8 @@
 millrace_library(millrace_connectors millrace_common ZLIB::ZLIB PkgConfig::libzstd PkgConfig::liblzma PkgConfig::snappy
                  BZip2::BZip2 ${CMAKE_DL_LIBS})
+target_link_libraries(millrace_connectors PRIVATE PkgConfig::sqlite ${libpq_LINK_LIBRARIES} ${libmariadb_LINK_LIBRARIES})
+set_property(SOURCE databases/postgres.cc PROPERTY INCLUDE_DIRECTORIES ${libpq_INCLUDE_DIRS})
+set_property(SOURCE databases/mysql.cc PROPERTY INCLUDE_DIRECTORIES ${libmariadb_INCLUDE_DIRS})
 
 set(sdk ${CMAKE_CURRENT_SOURCE_DIR}/sdk)
 file(GLOB sdk_files CONFIGURE_DEPENDS RELATIVE ${sdk} sdk/*.h sdk/*.py sdk/templates/*/*.in)

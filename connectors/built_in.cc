@@ -7,6 +7,7 @@ void RegisterBlackhole(sdk::Registry& registry);
 void RegisterDatagen(sdk::Registry& registry);
 void RegisterFaker(sdk::Registry& registry);
 void RegisterFilesystem(sdk::Registry& registry);
+void RegisterJdbc(sdk::Registry& registry);
 void RegisterPrint(sdk::Registry& registry);
 void RegisterSimulations(sdk::Registry& registry);
 void RegisterSocket(sdk::Registry& registry);
@@ -17,6 +18,7 @@ void RegisterBuiltInConnectors(sdk::Registry& registry) {
   RegisterDatagen(registry);
   RegisterFaker(registry);
   RegisterFilesystem(registry);
+  RegisterJdbc(registry);
   RegisterPrint(registry);
   RegisterSimulations(registry);
   RegisterSocket(registry);

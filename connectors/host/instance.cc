@@ -144,7 +144,8 @@ void Instance::FillAbi() {
           .node = info_.node,
           .subtask = info_.subtask,
           .parallelism = info_.parallelism,
-          .engine = this};
+          .engine = this,
+          .takes_checkpoints = context_->job_files() != nullptr};
 }
 
 void Instance::FillCallbacks() {

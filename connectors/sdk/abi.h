@@ -105,6 +105,8 @@ typedef struct MrTable {
   /* 1 if `fd` became readable, 0 once the time has passed, -1 on cancel. Either argument may be -1. */
   int32_t (*wait)(struct MrTable*, int32_t fd, int64_t millis);
   void (*set_trait)(struct MrTable*, MrText name, MrText value); /* Unknown names are ignored. */
+
+  int32_t takes_checkpoints;
 } MrTable;
 
 typedef struct MrSplit {

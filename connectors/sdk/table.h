@@ -95,6 +95,9 @@ class Table {
             std::string(View(table_->time_zone))};
   }
 
+  // For a running source. Where it is false, as for a SELECT, no position is ever committed or restored.
+  bool takes_checkpoints() const { return table_->takes_checkpoints != 0; }
+
   // These are for the constructor. A statement is refused if a column's type does not fit T; if a source's table has a
   // column that neither the source nor a format fills; or if a sink's table lacks a column that it binds.
   Traits& traits() { return traits_; }
