@@ -1,7 +1,6 @@
 #include "taskmanager/task_manager.h"
 
 #include <filesystem>
-#include <ranges>
 
 #include "common/base/files.h"
 #include "common/base/log.h"
@@ -115,8 +114,9 @@ std::shared_ptr<Execution> TaskManager::AwaitExecution(const proto::Attempt& att
 
 std::vector<std::shared_ptr<Execution>> TaskManager::Running() const {
   const std::lock_guard lock(mutex_);
-  const auto executions = std::views::values(executions_);
-  return {executions.begin(), executions.end()};
+  std::vector<std::shared_ptr<Execution>> running;
+  for (const auto& [key, execution] : executions_) running.push_back(execution);
+  return running;
 }
 
 void TaskManager::ReportMetrics() {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include <filesystem>
-#include <ranges>
 #include <set>
 
 #include "common/base/clock.h"
@@ -119,7 +118,11 @@ void FileSink::WriteRun(const std::string& folder, const sdk::Input& rows, size_
     const auto has_room_after = [&](size_t row) {
       return part.file.size + std::ssize(rows.Encoded(begin, row + 1)) < part_size_;
     };
-    const size_t next = std::min(end, *std::ranges::partition_point(std::views::iota(begin, end), has_room_after) + 1);
+    size_t last = begin;  // The first row that fills the part, or else the run's last.
+    for (size_t step = std::bit_floor(end - begin); step > 0; step /= 2) {
+      if (last + step < end && has_room_after(last + step - 1)) last += step;
+    }
+    const size_t next = last + 1;
     Append(part, rows.Encoded(begin, next));
     if (part.file.size >= part_size_) Close(entry);
     begin = next;

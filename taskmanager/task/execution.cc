@@ -1,7 +1,6 @@
 #include "taskmanager/task/execution.h"
 
 #include <filesystem>
-#include <ranges>
 
 namespace millrace {
 
@@ -86,7 +85,7 @@ void Execution::Start(std::function<void(const proto::Deployment&)> prepare) {
     try {
       std::filesystem::create_directories(environment_.scratch_folder);
       prepare(environment_.deployment);
-      for (const auto& task : std::views::values(tasks_)) threads.emplace_back(&Task::Run, task.get());
+      for (const auto& [place, task] : tasks_) threads.emplace_back(&Task::Run, task.get());
     } catch (...) {
       ReportFailure(environment_, CurrentError());
     }
@@ -94,23 +93,23 @@ void Execution::Start(std::function<void(const proto::Deployment&)> prepare) {
 }
 
 void Execution::Handle(const proto::WorkerCommand& command) {
-  for (const auto& task : std::views::values(tasks_)) task->Handle(command);
+  for (const auto& [place, task] : tasks_) task->Handle(command);
 }
 
 proto::MetricsReport Execution::Metrics() const {
   proto::MetricsReport report;
-  for (const auto& task : std::views::values(tasks_)) *report.add_tasks() = task->Metrics();
+  for (const auto& [place, task] : tasks_) *report.add_tasks() = task->Metrics();
   return report;
 }
 
 void Execution::Cancel() {
-  for (const auto& task : std::views::values(tasks_)) task->Cancel();
+  for (const auto& [place, task] : tasks_) task->Cancel();
 }
 
 void Execution::Join() {
   supervisor_.join();
   outboxes_.clear();
-  for (const auto& task : std::views::values(tasks_)) task->StopUploads();
+  for (const auto& [place, task] : tasks_) task->StopUploads();
   std::error_code ignored;
   std::filesystem::remove_all(environment_.scratch_folder, ignored);
 }

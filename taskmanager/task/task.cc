@@ -2,8 +2,6 @@
 
 #include <sched.h>
 
-#include <ranges>
-
 #include "common/values/utf8.h"
 #include "taskmanager/task/terminal_operator.h"
 
@@ -68,7 +66,7 @@ void Task::Run() {
   }
   uploader_.Abandon();
   source_.reset();
-  for (const auto& runner : std::views::values(runners_)) runner->Close();
+  for (const auto& [node, runner] : runners_) runner->Close();
 }
 
 void Task::Open() {
@@ -98,7 +96,7 @@ int64_t Task::Tick() {
   if (paused_ || input_ended_) return kEndOfTime;
   const int64_t now = WallMillis();
   int64_t next = source_ ? source_->Tick(now) : kEndOfTime;
-  for (const auto& runner : std::views::values(runners_)) next = std::min(next, runner->Tick(now));
+  for (const auto& [node, runner] : runners_) next = std::min(next, runner->Tick(now));
   return next;
 }
 
@@ -162,14 +160,14 @@ void Task::Checkpoint(int64_t checkpoint) {
   head_->SendBarrier(checkpoint);
   std::vector<NodeRunner::Snapshot> snapshots;
   const bool full = uploader_.needs_full_snapshot();
-  for (const auto& runner : std::views::values(runners_)) snapshots.push_back(runner->TakeSnapshot(checkpoint, full));
+  for (const auto& [node, runner] : runners_) snapshots.push_back(runner->TakeSnapshot(checkpoint, full));
   if (source_) source_->Snapshot(checkpoint, snapshots[0].checkpoint);
   uploader_.Upload(checkpoint, std::move(snapshots));
 }
 
 void Task::PublishCompleted() {
   const int64_t checkpoint = completed_checkpoint_;
-  for (const auto& runner : std::views::values(runners_)) runner->Publish(checkpoint);
+  for (const auto& [node, runner] : runners_) runner->Publish(checkpoint);
   if (source_) source_->Commit(checkpoint);
 }
 
@@ -221,7 +219,7 @@ proto::TaskMetrics Task::Metrics() const {
   metrics.set_idle_ms(idle / kNanosInMilli);
   metrics.set_backpressured_ms(backpressured / kNanosInMilli);
   metrics.set_busy_ms((SteadyNanos() - created_nanos_ - idle - backpressured) / kNanosInMilli);
-  for (const auto& runner : std::views::values(runners_)) *metrics.add_nodes() = runner->Metrics();
+  for (const auto& [node, runner] : runners_) *metrics.add_nodes() = runner->Metrics();
   return metrics;
 }
 
