@@ -30,7 +30,10 @@ void Attempt::Deploy(proto::Deployment deployment) {
     proto::Deployment& own = *command.mutable_deploy() = deployment;
     own.set_worker(worker);
     for (const proto::NewSplits& splits : all_splits) {
-      if (slots_[splits.subtask() % slots_.size()].worker() == worker) *own.add_splits() = splits;
+      proto::NewSplits& entry = *own.add_splits();
+      entry.set_node(splits.node());
+      entry.set_subtask(splits.subtask());
+      if (slots_[splits.subtask() % slots_.size()].worker() == worker) *entry.mutable_splits() = splits.splits();
     }
     workers_.Send(worker, std::move(command));
   }

@@ -10,7 +10,7 @@ namespace millrace {
 // What a task's input channels say together: the watermark, idleness, barriers and the end.
 class InputProgress {
  public:
-  void AddChannel(int port) { channels_.push_back({.port = port}); }
+  void AddChannel(int port, bool idle = false) { channels_.push_back({.port = port, .idle = idle}); }
   int port(size_t channel) const { return channels_[channel].port; }
 
   // Takes in any message but a barrier.

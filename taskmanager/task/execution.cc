@@ -30,6 +30,15 @@ Task* Execution::FindTask(int vertex, int subtask) const {
   return found == tasks_.end() ? nullptr : found->second.get();
 }
 
+bool Execution::HasNoSplit(int vertex, int subtask) const {
+  const auto& nodes = environment_.graph().nodes();
+  const auto head = std::ranges::find(nodes, vertex, &proto::Node::vertex);
+  return head->source().has_watermarking() &&
+         std::ranges::none_of(environment_.deployment.splits(), [&](const proto::NewSplits& splits) {
+           return splits.node() == head - nodes.begin() && splits.subtask() == subtask;
+         });
+}
+
 MessageSink Execution::SinkTo(int subtask, uint64_t channel) {
   const proto::Slot& slot = SlotOf(subtask);
   if (slot.worker() == environment_.deployment.worker()) {
@@ -49,6 +58,7 @@ void Execution::ConnectEdge(const proto::Node& consumer, const proto::Input& edg
   const int consumers = environment_.deployment.parallelism(consumer.vertex());
   const bool pointwise = edge.routing() == proto::Input::FORWARD && producers == consumers;
   for (int from = 0; from < producers; ++from) {
+    const bool starts_idle = HasNoSplit(from_vertex, from);
     Task* sender = FindTask(from_vertex, from);
     Router* router = sender != nullptr ? &sender->runner(edge.node()).AddRouter(edge) : nullptr;
     for (int to = pointwise ? from : 0; to < (pointwise ? from + 1 : consumers); ++to) {
@@ -61,7 +71,7 @@ void Execution::ConnectEdge(const proto::Node& consumer, const proto::Input& edg
         };
       }
       if (Task* receiver = FindTask(consumer.vertex(), to)) {
-        const size_t input = receiver->AddInput(edge.port(), [sink = SinkTo(from, channel)](int credits) {
+        const size_t input = receiver->AddInput(edge.port(), starts_idle, [sink = SinkTo(from, channel)](int credits) {
           sink({Message::Kind::kCredit, credits});
         });
         data_ends_[channel] = [receiver, input](Message message) {

@@ -44,8 +44,8 @@ Task::Task(const TaskEnvironment& environment, int vertex, int subtask)
   }
 }
 
-size_t Task::AddInput(int port, std::function<void(int)> grant) {
-  progress_.AddChannel(port);
+size_t Task::AddInput(int port, bool starts_idle, std::function<void(int)> grant) {
+  progress_.AddChannel(port, starts_idle);
   return mailbox_.AddInput(std::move(grant));
 }
 
