@@ -1,12 +1,13 @@
 #include "client/sql_client.h"
 
-#include "client/job_summary.h"
+#include "client/status_report.h"
 #include "common/base/error.h"
 #include "common/base/files.h"
 #include "common/base/secrets.h"
 #include "common/columns/batch_wire.h"
 #include "common/expressions/expr_proto.h"
 #include "common/rpc/cluster_api.h"
+#include "jobmanager/job/status_text.h"
 #include "jobmanager/sql/session.h"
 
 namespace millrace {
@@ -131,7 +132,9 @@ void SqlClient::FollowJob(const proto::ExecuteReply& reply) {
     Fail(static_cast<Fault>(failure.fault()), "the job failed: {}", failure.message());
   }
   if (!is_query) Notify(ClosingSummary(status));
-  for (const std::string& loss : DroppedRows(status)) Notify(loss);
+  for (const proto::Finding& finding : status.diagnosis()) {
+    if (finding.kind() == proto::Finding::ROWS_LEFT_OUT) Notify(Sentence(finding));
+  }
 }
 
 proto::JobStatus SqlClient::AwaitJob(const std::string& job_id, ResultPrinter* printer) {

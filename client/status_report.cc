@@ -1,21 +1,20 @@
 #include "client/status_report.h"
 
-#include <absl/time/time.h>
 #include <fmt/core.h>
 
-#include "client/job_summary.h"
 #include "client/output/text_grid.h"
 #include "common/base/clock.h"
+#include "jobmanager/job/status_text.h"
 
 namespace millrace {
 namespace {
 
-std::string TimeText(int64_t millis) {
-  return absl::FormatTime("%Y-%m-%d %H:%M:%E3S", absl::FromUnixMillis(millis), absl::UTCTimeZone());
-}
-
 std::string AgeOf(const proto::JobStatus& job) {
   return DurationText((job.ended_at_ms() > 0 ? job.ended_at_ms() : WallMillis()) - job.submitted_at_ms());
+}
+
+std::string RowCounts(const proto::JobStatus& job) {
+  return fmt::format("read: {}, written: {}", WithSeparators(RowsRead(job)), WithSeparators(RowsWritten(job)));
 }
 
 std::string WatermarkText(const proto::NodeMetrics& metrics) {
@@ -29,10 +28,11 @@ std::string NodeTable(const proto::JobStatus& job) {
       {true, false, true, true, true, true, true, true});
   for (int index = 0; index < job.nodes_size(); ++index) {
     const proto::NodeStatus& node = job.nodes(index);
-    grid.Add({std::to_string(index), node.name(), std::to_string(node.parallelism()),
-              WithSeparators(CounterOf(node, "records_in")), WithSeparators(CounterOf(node, "records_out")),
-              WithSeparators(node.metrics().state_bytes()), fmt::format("{:.0f}%", node.busy() * 100),
-              fmt::format("{:.0f}%", node.backpressured() * 100), WatermarkText(node.metrics())});
+    grid.Add({std::to_string(index), node.table().empty() ? node.name() : node.name() + ' ' + node.table(),
+              std::to_string(node.parallelism()), WithSeparators(CounterOf(node, "records_in")),
+              WithSeparators(CounterOf(node, "records_out")), WithSeparators(node.metrics().state_bytes()),
+              fmt::format("{:.0f}%", node.busy() * 100), fmt::format("{:.0f}%", node.backpressured() * 100),
+              WatermarkText(node.metrics())});
   }
   return grid.Whole();
 }
@@ -51,28 +51,33 @@ std::string JobTable(const proto::JobList& jobs) {
 
 std::string StatusReport(const proto::JobStatus& job) {
   std::string report;
-  const auto line = [&](const char* label, const std::string& text) {
+  const auto line = [&](std::string_view label, const std::string& text) {
     report += fmt::format("{:<13}{}\n", label, ForTerminal(text));
   };
   line("Job", job.name() + " (" + job.id() + ")");
-  line("State", fmt::format("{} after {}, on {} slots, with {} restarts", proto::JobState_Name(job.state()), AgeOf(job),
-                            job.slots(), job.restarts()));
+  line("State", fmt::format("{} after {}, on {}, with {}", proto::JobState_Name(job.state()), AgeOf(job),
+                            Counted(job.slots(), "slot"), Counted(job.restarts(), "restart")));
+  line("Rows",
+       RowCounts(job) + (job.has_progress() ? fmt::format("; {:.0f}% of the input", job.progress() * 100) : ""));
   line("Delivery", job.guarantee());
   line("Checkpoints", fmt::format("{} completed, {} failed, in {}", job.completed_checkpoints(),
                                   job.failed_checkpoints(), job.checkpoint_location()));
-  if (!job.checkpoints().empty() && !job.checkpoints().rbegin()->failure().empty()) {
-    line("", "the last one failed: " + job.checkpoints().rbegin()->failure());
-  }
   if (job.restored_checkpoint() > 0) line("Restored", fmt::format("from checkpoint {}", job.restored_checkpoint()));
-  for (const std::string& dropped : DroppedRows(job)) line("Left out", dropped);
   for (const proto::NodeStatus& node : job.nodes()) {
-    for (const auto& [name, text] : node.metrics().notes())
+    for (const auto& [name, text] : node.metrics().notes()) {
       line("Note", fmt::format("{}: {}: {}", node.name(), name, text));
+    }
   }
-  if (!job.failures().empty()) {
-    line("Last failure", TimeText(job.failures().rbegin()->at_ms()) + ": " + job.failures().rbegin()->message());
+  report += '\n';
+  for (const proto::Finding& finding : job.diagnosis()) {
+    line(finding.is_problem() ? "Problem" : "Finding", finding.text());
+    if (!finding.advice().empty()) line("", finding.advice());
   }
-  return report + NodeTable(job);
+  return report + (job.diagnosis().empty() ? "" : "\n") + NodeTable(job);
+}
+
+std::string ClosingSummary(const proto::JobStatus& job) {
+  return fmt::format("job {} finished in {}; rows {}", job.id(), AgeOf(job), RowCounts(job));
 }
 
 }  // namespace millrace

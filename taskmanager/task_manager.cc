@@ -134,8 +134,12 @@ std::vector<TaskManager::JobMetrics> TaskManager::Metrics() const {
   std::vector<JobMetrics> jobs;
   for (const auto& execution : Running()) {
     const TaskEnvironment& environment = execution->environment();
-    jobs.push_back({environment.attempt.job_id(), environment.deployment.job_name(), {}, execution->Metrics()});
-    for (const proto::Node& node : environment.graph().nodes()) jobs.back().node_names.push_back(node.name());
+    jobs.push_back({environment.attempt.job_id(), environment.deployment.job_name(), {}, {}, execution->Metrics()});
+    for (const proto::Node& node : environment.graph().nodes()) {
+      jobs.back().node_names.push_back(node.name());
+      jobs.back().node_tables.push_back(
+          (node.has_sink() ? node.sink().write().table() : node.source().scan().table()).name());
+    }
   }
   return jobs;
 }

@@ -24,6 +24,7 @@ class TaskManager {
     std::string job_id;
     std::string job_name;
     std::vector<std::string> node_names;
+    std::vector<std::string> node_tables;  // Of sources and sinks.
     proto::MetricsReport report;
   };
 

@@ -8,6 +8,9 @@
 #include <ctime>
 #include <filesystem>
 #include <fstream>
+#include <set>
+
+#include "common/base/text.h"
 
 namespace millrace {
 
@@ -19,11 +22,15 @@ struct MetricsPage::Families {
         name, [](unsigned char character) { return std::isalnum(character) == 0; }, '_');
     prometheus::MetricFamily& family =
         by_name.try_emplace(name, prometheus::MetricFamily{name, help, type, {}}).first->second;
-    prometheus::ClientMetric& sample = family.type == type ? family.metric.emplace_back() : left_out;
-    for (const auto& [key, value] : labels) sample.label.push_back({key, value});
+    const bool fits = family.type == type && series.emplace(name, labels).second;
+    prometheus::ClientMetric& sample = fits ? family.metric.emplace_back() : left_out;
+    for (const auto& [key, value] : labels) sample.label.push_back({key, Excerpt(value, kLongestLabel)});
     return sample;
   }
 
+  static constexpr size_t kLongestLabel = 200;
+
+  std::set<std::pair<std::string, Labels>> series;
   std::map<std::string, prometheus::MetricFamily> by_name;
   prometheus::ClientMetric left_out;
 };

@@ -16,7 +16,8 @@ class MetricsPage {
   ~MetricsPage();
 
   // Names get the prefix "millrace_", and a counter's the suffix "_total". Characters that Prometheus does not allow
-  // become '_'. A sample whose name is taken by a metric of another type is left out.
+  // become '_'. A sample whose name is taken by a metric of another type, or that repeats a series, is left out.
+  // Labels' values are cut at 200 bytes, and their control characters are spelt out.
   void Counter(const std::string& name, const std::string& help, const Labels& labels, double value);
   void Gauge(const std::string& name, const std::string& help, const Labels& labels, double value);
   // `counts` has the samples up to each bound and above the one before.

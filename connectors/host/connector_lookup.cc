@@ -119,6 +119,7 @@ class ConnectorLookup final : public TableLookup {
   }
 
   void Fetch(const Batch& keys, RowIndices rows) {
+    const auto start = std::chrono::steady_clock::now();
     const size_t per_call =
         std::min<size_t>(model_.traits().keys_per_lookup, (rows.size() + askers_.size() - 1) / askers_.size());
     std::vector<Batch> replies((rows.size() + per_call - 1) / per_call);
@@ -140,6 +141,8 @@ class ConnectorLookup final : public TableLookup {
       helpers.push_back(std::async(std::launch::async, work, &askers_[i]));
     work(&askers_[0]);
     for (std::future<void>& helper : helpers) helper.get();
+    request_.context.Observe("lookup_seconds",
+                             std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     for (size_t call = 0; call < replies.size(); ++call) Remember(keys, rows_of(call), replies[call]);
   }
 

@@ -129,6 +129,7 @@ class RangeReader final : public SplitReader {
         blocks_(blocks),
         decoder_(scan.assembler.MakeDecoder()),
         stream_(file_.StreamFrom(start.offset)),
+        begin_(range.begin.offset),
         offset_(start.offset),
         end_(range.end),
         likely_end_(IsCompressed(range.file.id) ? kFileEnd : range.file.size) {
@@ -138,6 +139,7 @@ class RangeReader final : public SplitReader {
 
   Progress Read(Batch& batch) override {
     if (ended_) return Progress::kEnd;
+    const int64_t start = offset_;
     for (int blocks = 0; !ended_ && decoder_->rows() < kBatchRows;) {
       if (!chunk_.owner && blocks++ == kBlocksInBatch) break;
       if (!chunk_.owner) Fill();
@@ -149,11 +151,14 @@ class RangeReader final : public SplitReader {
       unfinished_ = chunk_.bytes;
       chunk_.owner.reset();
     }
+    scan_.context.Count("read_bytes", offset_ - start);
     batch = scan_.assembler.FromFile(decoder_->TakeBatch(), constants_);
     return Progress::kRows;
   }
 
   std::string Position() const override { return EncodePosition({offset_, decoder_->SaveState()}); }
+  // A compressed file's offsets do not count its own bytes.
+  int64_t weight_read() const override { return likely_end_ == kFileEnd ? 0 : std::min(offset_, likely_end_) - begin_; }
 
  private:
   // The next chunk starts with the record that the last one left unfinished.
@@ -192,6 +197,7 @@ class RangeReader final : public SplitReader {
   const std::unique_ptr<ByteStream> stream_;
   formats::Chunk chunk_;
   std::string unfinished_;
+  const int64_t begin_;
   int64_t offset_;  // Of the first byte that has not been decoded.
   const int64_t end_;
   const int64_t likely_end_;

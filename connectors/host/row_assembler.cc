@@ -182,6 +182,7 @@ RowAssembler::Decoded RowAssembler::DecodeValues(const ColumnPtr& messages, cons
   Decoded decoded;
   MessageFeed feed(messages, origin);
   RowIndex next = 0;
+  int64_t bytes = 0;
   for (RowIndex row = 0; row < messages->size(); ++row) {
     if (messages->IsNull(row)) {
       source_rows_.push_back(row);
@@ -190,11 +191,13 @@ RowAssembler::Decoded RowAssembler::DecodeValues(const ColumnPtr& messages, cons
       continue;
     }
     feed.Feed(row, *value_decoder_);
+    bytes += std::ssize(messages->text(row));
     for (const size_t end = value_decoder_->rows(); next < end; ++next) {
       source_rows_.push_back(row);
       decoded.rows.push_back(next);
     }
   }
+  value_spec_.context->Count("read_bytes", bytes);
   decoded.batch = value_decoder_->TakeBatch();
   return decoded;
 }

@@ -45,6 +45,8 @@ class MessageWriter {
 
   std::string FileHeader() const { return encoder_ ? encoder_->FileHeader() : ""; }
 
+  int64_t last_bytes() const { return std::ssize(bytes_); }
+
   MrEncoded Encode(const Batch& batch) {
     if (!encoder_) return {};
     bytes_.clear();
@@ -80,7 +82,8 @@ class MessageWriter {
 class ConnectorSink final : public TableSink {
  public:
   ConnectorSink(const proto::Write& write, HostContext& context)
-      : instance_(CheckTable(write.table()), UseOf(write), context),
+      : context_(context),
+        instance_(CheckTable(write.table()), UseOf(write), context),
         layout_(instance_),
         viewer_(instance_, SlotSources(instance_)),
         values_(instance_, instance_.table().format, layout_.value, NamesOf(layout_.value)),
@@ -100,6 +103,7 @@ class ConnectorSink final : public TableSink {
     rows->messages = values_.Encode(batch);
     rows->message_keys = keys_.Encode(batch);
     instance_.Call(&MrExtension::write, rows);
+    if (const int64_t bytes = values_.last_bytes() + keys_.last_bytes()) context_.Count("written_bytes", bytes);
   }
 
   void Flush() override { instance_.Call(&MrExtension::flush); }
@@ -113,6 +117,7 @@ class ConnectorSink final : public TableSink {
   void Publish(const std::string& staged) override { instance_.Call(&MrExtension::publish, sdk::ToAbi(staged)); }
 
  private:
+  HostContext& context_;
   Instance instance_;
   const MessageLayout layout_;
   RowViewer viewer_;

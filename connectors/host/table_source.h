@@ -23,6 +23,8 @@ class SplitReader {
   virtual Progress Read(Batch& batch) = 0;
   // Where to resume so as to get exactly the rows that Read has not given yet.
   virtual std::string Position() const = 0;
+  // How much of the split's weight lies before that position; 0 if it cannot tell.
+  virtual int64_t weight_read() const { return 0; }
   // A checkpoint that holds this Position has completed.
   virtual void Commit(const std::string& /*position*/) {}
   // Where the source listens: takes no more, and waits until Read can give all that it has taken.

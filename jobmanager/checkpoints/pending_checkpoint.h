@@ -16,6 +16,7 @@ class PendingCheckpoint {
   void Acknowledge(proto::CheckpointAck ack);
   bool is_whole() const { return missing_tasks_ == 0; }
   proto::Manifest& manifest() { return manifest_; }
+  const proto::Manifest& manifest() const { return manifest_; }
   bool HasUnpublishedOutput() const;
 
   // As it stands now. An empty `failure` means that it has completed.

@@ -2,6 +2,7 @@
 
 #include "common/base/crash_point.h"
 #include "common/base/log.h"
+#include "jobmanager/job/diagnosis.h"
 #include "jobmanager/job/source_coordinator.h"
 
 namespace millrace {
@@ -42,7 +43,7 @@ Job::Job(const JobServices& services, proto::JobRecord record, proto::JobGraph g
       settings_(graph_, services.is_embedded),
       storage_(std::move(storage)),
       feed_(std::make_shared<ResultFeed>(settings_.checkpoint_interval_ms > 0)),
-      monitor_(graph_, record_.status()),
+      monitor_(graph_, record_.status(), settings_.checkpoint_interval_ms > 0),
       backoff_(settings_.restarts) {
   if (!has_ended()) {
     monitor_.SetState(proto::WAITING);
@@ -50,6 +51,20 @@ Job::Job(const JobServices& services, proto::JobRecord record, proto::JobGraph g
   }
   outcome_ = monitor_.state();
   feed_->End(Status(), false);
+}
+
+proto::JobStatus Job::Status() const {
+  proto::JobStatus status = monitor_.Status();
+  const int64_t now = SteadyMillis();
+  Diagnose({.graph = graph_,
+            .now_ms = WallMillis(),
+            .cluster_slots = services_.workers.total_slots(),
+            .starts_in_ms = start_not_before_ - now,
+            .checkpoint_interval_ms = settings_.checkpoint_interval_ms,
+            .next_checkpoint_in_ms = next_checkpoint_at_ - now,
+            .checkpoint_running_ms = run_ && run_->pending ? now - run_->pending->started_at() : 0},
+           status);
+  return status;
 }
 
 void Job::Advance() {

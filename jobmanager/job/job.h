@@ -44,7 +44,7 @@ class Job : public std::enable_shared_from_this<Job> {
   const proto::JobRecord& record() const { return record_; }
   const proto::JobGraph& graph() const { return graph_; }
   const JobSettings& settings() const { return settings_; }
-  proto::JobStatus Status() const { return monitor_.Status(); }
+  proto::JobStatus Status() const;
   bool has_ended() const { return monitor_.state() >= proto::FINISHED; }
   int64_t ended_at_ms() const { return monitor_.ended_at_ms(); }
   const std::shared_ptr<ResultFeed>& feed() const { return feed_; }

@@ -111,6 +111,7 @@ void Job::Commit() {
 
 void Job::OnCommitted(const PendingCheckpoint& checkpoint, Purpose purpose) {
   monitor_.OnCheckpoint(checkpoint.Status(""));
+  if (!graph_.batch_mode()) monitor_.OnPublished(checkpoint.manifest());
   feed_->Commit(checkpoint.id());
   next_checkpoint_at_ = std::max(next_checkpoint_at_, SteadyMillis() + settings_.checkpoint_pause_ms);
   const bool is_last = purpose == Purpose::kFinal || (purpose == Purpose::kSavepoint && savepoints_.front().stop);

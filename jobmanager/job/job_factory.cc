@@ -29,7 +29,8 @@ std::string Below(const std::string& folder, const std::string& name) {
 void VerifyTables(const proto::JobGraph& graph, proto::JobStatus& status) {
   status.set_is_bounded(true);
   Guarantee weakest = Guarantee::kExactlyOnce;
-  for (const proto::Node& node : graph.nodes()) {
+  for (int index = 0; index < graph.nodes_size(); ++index) {
+    const proto::Node& node = graph.nodes(index);
     if (!node.has_sink() && !node.source().has_scan()) continue;
     const proto::Table& table = node.has_sink() ? node.sink().write().table() : node.source().scan().table();
     const TableRole role = node.has_sink() ? TableRole::kSink : TableRole::kScan;
@@ -37,6 +38,7 @@ void VerifyTables(const proto::JobGraph& graph, proto::JobStatus& status) {
     const TableDescription description = DescribeTable(table, role);
     weakest = std::min(weakest, description.guarantee);
     if (node.has_source() && !description.bounded) status.set_is_bounded(false);
+    if (node.has_sink() && description.guarantee == Guarantee::kExactlyOnce) status.add_exactly_once_sinks(index);
   }
   status.set_guarantee(std::string(NameOf(weakest)));
 }

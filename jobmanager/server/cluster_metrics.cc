@@ -5,6 +5,16 @@
 namespace millrace {
 namespace {
 
+void AddProblems(const proto::JobStatus& job, MetricsPage::Labels labels, MetricsPage& page) {
+  labels.emplace_back("kind", "");
+  for (int kind = proto::Finding::Kind_MIN; kind <= proto::Finding::Kind_MAX; ++kind) {
+    labels.back().second = AsciiLower(proto::Finding::Kind_Name(kind));
+    const bool found = std::ranges::any_of(
+        job.diagnosis(), [&](const proto::Finding& finding) { return finding.is_problem() && finding.kind() == kind; });
+    page.Gauge("job_problem", "1 while `millrace status` shows a problem of this kind.", labels, found ? 1 : 0);
+  }
+}
+
 void AddJob(const proto::JobStatus& job, MetricsPage& page) {
   const MetricsPage::Labels labels = {{"job_id", job.id()}, {"job_name", job.name()}};
   page.Gauge("job_running", "1 while all of the job's tasks run.", labels, job.state() == proto::RUNNING ? 1 : 0);
@@ -12,6 +22,11 @@ void AddJob(const proto::JobStatus& job, MetricsPage& page) {
   page.Counter("job_restarts", "Restarts after a failure.", labels, job.restarts());
   page.Counter("checkpoints_completed", "Checkpoints that have completed.", labels, job.completed_checkpoints());
   page.Counter("checkpoints_failed", "Checkpoints that have failed.", labels, job.failed_checkpoints());
+  page.Gauge("job_slots", "Slots that the job holds.", labels, job.slots());
+  int64_t uncommitted_rows = 0;
+  for (const proto::NodeStatus& node : job.nodes()) uncommitted_rows += node.uncommitted_rows();
+  page.Gauge("job_uncommitted_rows", "Rows that sinks hold for the next checkpoint.", labels, uncommitted_rows);
+  AddProblems(job, labels, page);
   const auto last =
       std::find_if(job.checkpoints().rbegin(), job.checkpoints().rend(),
                    [](const proto::CheckpointStatus& checkpoint) { return checkpoint.failure().empty(); });

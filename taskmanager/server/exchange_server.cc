@@ -14,6 +14,8 @@ namespace {
 constexpr size_t kFrameBytes = 256 << 10;
 constexpr int64_t kDeploymentSkewMs = 10'000;
 
+std::atomic<int64_t> sent_bytes = 0;
+
 class RpcOutbox final : public Outbox {
  public:
   RpcOutbox(const RpcSecurity& security, const proto::Slot& peer, proto::Attempt attempt,
@@ -63,6 +65,7 @@ class RpcOutbox final : public Outbox {
         bytes += entry.batch().size();
         if (bytes < kFrameBytes && &message != &due.back().second) continue;
         if (!stream.Write(frame)) return;
+        sent_bytes += static_cast<int64_t>(bytes);
         frame.clear_entries();
         bytes = 0;
       }
@@ -105,6 +108,8 @@ void Deliver(proto::ExchangeFrame& frame, Execution& execution) {
 }  // namespace
 
 std::unique_ptr<Network> MakeRpcNetwork(const RpcSecurity& security) { return std::make_unique<RpcNetwork>(security); }
+
+int64_t ExchangeSentBytes() { return sent_bytes; }
 
 class ExchangeServer::Service final : public proto::Exchange::Service {
  public:

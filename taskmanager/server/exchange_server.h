@@ -12,6 +12,8 @@ class TaskManager;
 
 // The sending side of the exchange between workers. `security` outlives it.
 std::unique_ptr<Network> MakeRpcNetwork(const RpcSecurity& security);
+// Of the batches that this process has sent to other workers.
+int64_t ExchangeSentBytes();
 
 // The receiving side: a worker's gRPC port.
 class ExchangeServer {

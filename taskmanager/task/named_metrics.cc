@@ -9,12 +9,12 @@ namespace millrace {
 
 void NamedMetrics::Count(std::string_view name, int64_t amount) {
   const std::lock_guard lock(mutex_);
-  (*metrics_.mutable_counters())[std::string(name)] += amount;
+  (*metrics_.mutable_counters())[RepairUtf8(name)] += amount;
 }
 
 void NamedMetrics::SetGauge(std::string_view name, double value) {
   const std::lock_guard lock(mutex_);
-  (*metrics_.mutable_gauges())[std::string(name)] = value;
+  (*metrics_.mutable_gauges())[RepairUtf8(name)] = value;
 }
 
 void NamedMetrics::Observe(std::string_view name, double value) {
@@ -23,7 +23,7 @@ void NamedMetrics::Observe(std::string_view name, double value) {
   if (!std::isfinite(value)) return;
   const auto bucket = static_cast<int>(std::ceil(std::log2(std::clamp(value, kLowest, kHighest))));
   const std::lock_guard lock(mutex_);
-  proto::Histogram& histogram = (*metrics_.mutable_histograms())[std::string(name)];
+  proto::Histogram& histogram = (*metrics_.mutable_histograms())[RepairUtf8(name)];
   ++(*histogram.mutable_counts())[bucket];
   histogram.set_sum(histogram.sum() + value);
 }
@@ -33,9 +33,10 @@ void NamedMetrics::SetNote(std::string_view name, std::string_view text) {
   (*metrics_.mutable_notes())[RepairUtf8(name)] = RepairUtf8(text);
 }
 
-void NamedMetrics::SetSlowestSplit(const std::string& id) {
+void NamedMetrics::SetProgress(const proto::SourceProgress& progress, const std::string& slowest_split) {
   const std::lock_guard lock(mutex_);
-  metrics_.set_slowest_split(RepairUtf8(id));
+  *metrics_.mutable_source() = progress;
+  metrics_.set_slowest_split(RepairUtf8(slowest_split));
 }
 
 proto::NodeMetrics NamedMetrics::Read() const {

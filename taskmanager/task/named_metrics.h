@@ -15,7 +15,7 @@ class NamedMetrics {
   void SetGauge(std::string_view name, double value);
   void Observe(std::string_view name, double value);
   void SetNote(std::string_view name, std::string_view text);
-  void SetSlowestSplit(const std::string& id);
+  void SetProgress(const proto::SourceProgress& progress, const std::string& slowest_split);
   proto::NodeMetrics Read() const;
 
  private:

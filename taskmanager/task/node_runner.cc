@@ -18,6 +18,16 @@ void Add(std::atomic<int64_t>& counter, size_t amount) {
   counter.store(counter.load(std::memory_order_relaxed) + static_cast<int64_t>(amount), std::memory_order_relaxed);
 }
 
+// Raises the flag while the node works. Reports sample it, which finds a chain's slow node without reading a clock.
+class Working {
+ public:
+  explicit Working(std::atomic<bool>& flag) : flag_(flag) { flag_.store(true, std::memory_order_relaxed); }
+  ~Working() { flag_.store(false, std::memory_order_relaxed); }
+
+ private:
+  std::atomic<bool>& flag_;
+};
+
 }  // namespace
 
 NodeRunner::NodeRunner(const TaskEnvironment& environment, int node, int subtask, Mailbox& mailbox)
@@ -55,6 +65,10 @@ Router& NodeRunner::AddRouter(const proto::Input& edge) {
 }
 
 void NodeRunner::Open() {
+  // A series that starts at zero shows its first increase.
+  if (node_.keeps_state()) Count("late_rows", 0);
+  if (node_.source().has_scan()) Count("bad_records_skipped", 0);
+  if (keeps_dead_letters()) Count("dead_letters", 0);
   if (node_.has_source()) return;
   const auto& before = restored().subtasks();
   if (!before.empty()) eval_.watermark = std::ranges::min(before, {}, &proto::SubtaskCheckpoint::watermark).watermark();
@@ -123,6 +137,7 @@ void NodeRunner::Outputs::Send(const Batch& batch) const {
 }
 
 void NodeRunner::Process(int port, const Batch& batch) {
+  const Working working(is_working_);
   Add(records_in_, batch.rows);
   finished_ = false;  // A restored job whose query was edited may have more input.
   operator_->Process(port, batch);
@@ -145,6 +160,7 @@ void NodeRunner::AfterOperatorCall() {
 }
 
 void NodeRunner::RaiseWatermark(int64_t watermark) {
+  const Working working(is_working_);
   if (watermark > eval_.watermark) {
     eval_.watermark = watermark;
     if (operator_) operator_->OnWatermark(watermark);
@@ -176,6 +192,7 @@ void NodeRunner::PassMarker(int64_t left_source_at) {
 }
 
 void NodeRunner::Flush() {
+  const Working working(is_working_);
   if (operator_ && !finished_) operator_->Flush();
   AfterOperatorCall();
   ForEachChained([](NodeRunner& next) { next.Flush(); });
@@ -190,6 +207,7 @@ void NodeRunner::EndInput() {
   // It is not passed on, since Finish may still emit.
   RaiseWatermark(kEndOfTime);
   if (operator_ && !finished_) {
+    const Working working(is_working_);
     operator_->Flush();
     operator_->Finish();
   }
@@ -200,12 +218,14 @@ void NodeRunner::EndInput() {
 }
 
 void NodeRunner::EndPort(int port) {
+  const Working working(is_working_);
   if (finished_) return;
   operator_->OnInputEnd(port);
   AfterOperatorCall();
 }
 
 NodeRunner::Snapshot NodeRunner::TakeSnapshot(int64_t checkpoint, bool full) {
+  const Working working(is_working_);
   Snapshot snapshot{.node = info_.node};
   snapshot.checkpoint.set_watermark(eval_.watermark);
   snapshot.checkpoint.set_finished(finished_);
@@ -222,12 +242,14 @@ NodeRunner::Snapshot NodeRunner::TakeSnapshot(int64_t checkpoint, bool full) {
 }
 
 void NodeRunner::Publish(int64_t checkpoint) {
+  const Working working(is_working_);
   if (terminal_ != nullptr) terminal_->Publish(checkpoint);
 }
 
 int64_t NodeRunner::Tick(int64_t wall_millis) {
   if (!operator_ || finished_) return kEndOfTime;
   if (wall_millis >= wake_at_) {
+    const Working working(is_working_);
     wake_at_ = kEndOfTime;
     operator_->OnProcessingTime(wall_millis);
     AfterOperatorCall();
@@ -270,6 +292,7 @@ void NodeRunner::EmitDeadLetters() {
 proto::NodeMetrics NodeRunner::Metrics() const {
   proto::NodeMetrics metrics = named_metrics_.Read();
   metrics.set_node(info_.node);
+  metrics.set_is_working(is_working_);
   metrics.set_state_bytes(state_bytes_);
   if (const int64_t watermark = shown_watermark_; watermark != kNoWatermark) metrics.set_watermark(watermark);
   (*metrics.mutable_counters())["records_in"] = node_.has_source() ? records_out_ : records_in_;

@@ -54,7 +54,9 @@ class NodeRunner final : public OperatorContext {
   // The files that the restored state continues, unless its key groups have changed.
   const proto::SubtaskCheckpoint* inherited() const;
   const proto::Node& node() const { return node_; }
-  void SetSlowestSplit(const std::string& id) { named_metrics_.SetSlowestSplit(id); }
+  void SetProgress(const proto::SourceProgress& progress, const std::string& slowest_split) {
+    named_metrics_.SetProgress(progress, slowest_split);
+  }
   // From any thread.
   proto::NodeMetrics Metrics() const;
 
@@ -129,6 +131,7 @@ class NodeRunner final : public OperatorContext {
   std::atomic<int64_t> records_out_ = 0;
   std::atomic<int64_t> shown_watermark_ = kNoWatermark;
   std::atomic<int64_t> state_bytes_ = 0;
+  std::atomic<bool> is_working_ = false;
   NamedMetrics named_metrics_;
 };
 

@@ -10,6 +10,7 @@ namespace {
 // Bounded splits beyond this many are closed, and opened again at their position when their turn comes.
 constexpr size_t kMostOpenReaders = 128;
 constexpr int64_t kMarkerIntervalMicros = 100'000;
+constexpr int64_t kProgressIntervalMs = 100;
 
 // A VALUES clause, as a table of one split.
 class ValuesSource final : public TableSource {
@@ -78,6 +79,7 @@ void SourceDriver::AddSplits(const proto::NewSplits& splits) {
     highest_watermark_ = std::max(highest_watermark_, clock.watermark);
     if (state.finished()) continue;
     ++unfinished_;
+    weight_ += state.split().weight();
     holding_.emplace(clock.watermark, splits_.size() - 1);
     MakeReady(splits_.size() - 1);
   }
@@ -97,6 +99,7 @@ void SourceDriver::OnWake() {
 SourceDriver::Progress SourceDriver::Step() {
   if (unfinished_ == 0 && table_->discovery_interval_ms() == 0) {
     ReportWatermark();
+    ReportProgress(WallMillis());
     return Progress::kEnded;
   }
   // A bounded split that is slow to answer is waited for, so that splits are read in the same order every time.
@@ -152,7 +155,8 @@ void SourceDriver::SendSome(size_t index) {
   }
   const int64_t start = WallMicros();
   EmitRows(index, columns_.Apply(batch));
-  pace_.OnSent(batch.rows, start / 1000, WallMillis());
+  last_rows_at_ = WallMillis();
+  pace_.OnSent(batch.rows, start / 1000, last_rows_at_);
   if (start < next_marker_at_) return;
   next_marker_at_ = start + kMarkerIntervalMicros;
   source_.PassMarker(start);
@@ -203,6 +207,7 @@ void SourceDriver::Finish(size_t index) {
   split.clock.watermark = split.clock.highest;
   highest_watermark_ = std::max(highest_watermark_, split.clock.watermark);
   split.finished = true;
+  finished_weight_ += split.spec.weight();
   split.reader.reset();
   split.position.clear();
   open_.erase(index);
@@ -211,9 +216,6 @@ void SourceDriver::Finish(size_t index) {
 
 void SourceDriver::MergeWatermarks() {
   if (!assigner_) return;
-  const size_t slowest = holding_.empty() ? SIZE_MAX : holding_.begin()->second;
-  if (std::exchange(slowest_, slowest) != slowest)
-    source_.SetSlowestSplit(holding_.empty() ? "" : splits_[slowest].spec.id());
   if (!holding_.empty()) return source_.AdvanceWatermark(holding_.begin()->first);
   if (std::exchange(idle_, true)) return;
   source_.AdvanceWatermark(highest_watermark_);
@@ -221,6 +223,7 @@ void SourceDriver::MergeWatermarks() {
 }
 
 int64_t SourceDriver::Tick(int64_t wall_millis) {
+  if (wall_millis >= next_report_at_) ReportProgress(wall_millis);
   const int64_t timeout = spec_.watermarking().idle_timeout_ms();
   int64_t next = waits_for_rate_ ? pace_.next_at() : kEndOfTime;
   if (timeout == 0) return next;
@@ -247,6 +250,27 @@ void SourceDriver::ReportWatermark() {
   event.mutable_source_watermark()->set_subtask(source_.info().subtask);
   event.mutable_source_watermark()->set_watermark(watermark);
   environment_.Send(std::move(event));
+}
+
+void SourceDriver::ReportProgress(int64_t wall_millis) {
+  next_report_at_ = wall_millis + kProgressIntervalMs;
+  proto::SourceProgress progress;
+  progress.set_splits(std::ssize(splits_));
+  progress.set_unfinished_splits(static_cast<int64_t>(unfinished_));
+  progress.set_weight(weight_);
+  int64_t weight_read = finished_weight_;
+  for (const size_t index : open_) weight_read += splits_[index].reader->weight_read();
+  progress.set_weight_read(weight_read);
+  progress.set_silent_ms(std::max<int64_t>(wall_millis - last_rows_at_, 0));
+  if (!assigner_) return source_.SetProgress(progress, "");
+
+  if (const auto time = assigner_->last_event_time()) progress.set_lag_ms(last_rows_at_ - *time);
+  if (highest_watermark_ != kNoWatermark) progress.set_highest_watermark(highest_watermark_);
+  progress.set_is_idle(holding_.empty());
+  if (holding_.empty()) return source_.SetProgress(progress, "");
+  const Split& slowest = splits_[holding_.begin()->second];
+  progress.set_slowest_split_silent_ms(wall_millis - std::min(slowest.silent_since, wall_millis));
+  source_.SetProgress(progress, slowest.spec.id());
 }
 
 void SourceDriver::EmptyListeners() {

@@ -56,6 +56,7 @@ class SourceDriver {
   void CatchUp(size_t index);
   void MergeWatermarks();
   void ReportWatermark();
+  void ReportProgress(int64_t wall_millis);
 
   const TaskEnvironment& environment_;
   NodeRunner& source_;
@@ -77,9 +78,13 @@ class SourceDriver {
   int64_t next_marker_at_ = 0;
   int64_t highest_watermark_ = kNoWatermark;
   bool idle_ = false;
-  size_t slowest_ = SIZE_MAX;
   int64_t watermark_limit_ = kNoWatermark;
   int64_t reported_watermark_ = kNoWatermark;
+
+  int64_t weight_ = 0;
+  int64_t finished_weight_ = 0;
+  int64_t last_rows_at_ = WallMillis();
+  int64_t next_report_at_ = 0;
 };
 
 }  // namespace millrace

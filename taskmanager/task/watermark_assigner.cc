@@ -58,6 +58,7 @@ void WatermarkAssigner::Emit(const Batch& batch, SplitClock& clock, int64_t othe
     }
   }
   clock.highest = highest;
+  if (!columns[0]->IsNull(batch.rows - 1)) last_event_time_ = MillisOf(times[batch.rows - 1]);
   emit_up_to(batch.rows);
 }
 

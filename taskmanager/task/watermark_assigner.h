@@ -18,6 +18,7 @@ class WatermarkAssigner {
 
   // `others` is the lowest watermark of the subtask's other splits. The batch is cut only where a row could tell.
   void Emit(const Batch& batch, SplitClock& clock, int64_t others);
+  std::optional<int64_t> last_event_time() const { return last_event_time_; }
 
  private:
   const int64_t interval_;
@@ -25,6 +26,7 @@ class WatermarkAssigner {
   const std::string table_;
   NodeRunner& source_;
   Evaluator times_;
+  std::optional<int64_t> last_event_time_;
 };
 
 }  // namespace millrace

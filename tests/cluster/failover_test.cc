@@ -4,7 +4,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "client/job_summary.h"
+#include "jobmanager/job/status_text.h"
 #include "tests/support/cluster.h"
 #include "tests/support/paths.h"
 

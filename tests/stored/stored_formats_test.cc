@@ -6,8 +6,8 @@
 
 #include <filesystem>
 
-#include "client/job_summary.h"
 #include "common/base/text.h"
+#include "jobmanager/job/status_text.h"
 #include "tests/support/cluster.h"
 #include "tests/support/paths.h"
 

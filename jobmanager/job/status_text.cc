@@ -1,8 +1,7 @@
-#include "client/job_summary.h"
+#include "jobmanager/job/status_text.h"
 
+#include <absl/time/time.h>
 #include <fmt/core.h>
-
-#include <algorithm>
 
 namespace millrace {
 
@@ -47,24 +46,16 @@ std::string DurationText(int64_t millis) {
   return fmt::format("{} h {} min", seconds / 3600, seconds % 3600 / 60);
 }
 
-std::string ClosingSummary(const proto::JobStatus& job) {
-  return fmt::format("job {} finished in {}; rows read: {}, written: {}", job.id(),
-                     DurationText(job.ended_at_ms() - job.submitted_at_ms()), WithSeparators(RowsRead(job)),
-                     WithSeparators(RowsWritten(job)));
+std::string Counted(int64_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", WithSeparators(number), noun, number == 1 ? "" : "s");
 }
 
-std::vector<std::string> DroppedRows(const proto::JobStatus& job) {
-  constexpr std::pair<const char*, const char*> kKinds[] = {
-      {"late_rows", "rows dropped for being late: {}; a longer delay in the WATERMARK clause would keep them"},
-      {"bad_records_skipped", "records skipped by 'ignore-parse-errors': {}"},
-      {"bad_values_nulled", "values read as NULL by 'ignore-parse-errors': {}"},
-      {"dead_letters", "rows sent to the dead-letter table: {}"}};
-  std::vector<std::string> sentences;
-  for (const auto& [counter, sentence] : kKinds) {
-    if (const int64_t rows = CounterOf(job, counter))
-      sentences.push_back(fmt::format(fmt::runtime(sentence), WithSeparators(rows)));
-  }
-  return sentences;
+std::string TimeText(int64_t millis) {
+  return absl::FormatTime("%Y-%m-%d %H:%M:%E3S", absl::FromUnixMillis(millis), absl::UTCTimeZone());
+}
+
+std::string Sentence(const proto::Finding& finding) {
+  return finding.advice().empty() ? finding.text() : finding.text() + "; " + finding.advice();
 }
 
 }  // namespace millrace
