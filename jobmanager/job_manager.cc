@@ -268,6 +268,12 @@ proto::Nothing JobManager::Rescale(const proto::RescaleRequest& request) {
   return {};
 }
 
+std::vector<std::string> JobManager::common_plugins() const {
+  std::vector<std::string> ids;
+  for (const proto::PluginRef& plugin : parts_->common_plugins) ids.push_back(plugin.sha256());
+  return ids;
+}
+
 int64_t JobManager::AddWorker(const proto::WorkerInfo& info, const WorkerConnection& connection) {
   return parts_->loop.Call([&] { return parts_->scheduler.AddWorker(info, connection); });
 }

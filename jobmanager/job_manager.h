@@ -39,6 +39,9 @@ class JobManager final : public ClusterApi {
   proto::SavepointReply Savepoint(const proto::SavepointRequest& request) override;
   proto::Nothing Rescale(const proto::RescaleRequest& request) override;
 
+  // The SHA-256 of each plugin that every session has.
+  std::vector<std::string> common_plugins() const;
+
   // For workers. The connection is not used once RemoveWorker has returned.
   int64_t AddWorker(const proto::WorkerInfo& info, const WorkerConnection& connection);
   void RemoveWorker(int64_t worker, const std::string& why);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "client/output/result_printer.h"
+#include "common/http/tls.h"
 
 // The commands, once their command lines are parsed. Each throws Error, or gives the exit status.
 namespace millrace {
@@ -30,10 +31,13 @@ struct DaemonArguments {
   int rpc_port = 0;
   int http_port = 0;
   bool json_logs = false;
-  std::string plugin_dir;  // The JobManager's.
+  std::string advertise;
+  // The JobManager's.
+  std::string plugin_dir;
+  bool http_tls = true;
+  TlsFiles http_tls_files;
   // A TaskManager's.
   std::string job_manager;
-  std::string advertise;
   int slots = 0;
   size_t memory_bytes = 0;
 };

@@ -11,6 +11,7 @@
 #include "common/base/error.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
+#include "common/rpc/rpc_tls.h"
 
 namespace millrace {
 namespace {
@@ -40,6 +41,20 @@ void AddMemory(CLI::Option* option) {
   };
   option->type_name("SIZE")->transform(CLI::Validator(to_bytes, ""));
 }
+
+// --PORT-tls, --PORT-cert, --PORT-key and the authority's flag.
+void AddTls(CLI::App& command, const std::string& port, const std::string& authority, bool& is_on, TlsFiles& files) {
+  AddSetting(command, port + "-tls", is_on, "'off' leaves encryption to a proxy")->type_name("on|off")->group("TLS");
+  AddSetting(command, port + "-cert", files.certificate, "A certificate of your own, in PEM")
+      ->type_name("FILE")
+      ->group("TLS");
+  AddSetting(command, port + "-key", files.key, "Its key")->type_name("FILE")->group("TLS");
+  AddSetting(command, authority, files.authority, "Peers need a certificate from this authority")
+      ->type_name("FILE")
+      ->group("TLS");
+}
+
+void AddRpcTls(CLI::App& command) { AddTls(command, "rpc", "rpc-ca", ChosenRpcTls().is_on, ChosenRpcTls().files); }
 
 // The file's keys become the variables that are not set, so that a flag beats a variable, which beats the file.
 void ApplyConfigFile(const std::string& path, const CLI::App& command) {
@@ -126,6 +141,7 @@ class CommandLine {
         ->excludes(cluster);
     sql.add_option("--plugin-dir", sql_.plugin_dir, "Load every plugin in this folder")->excludes(cluster);
     AddMemory(sql.add_option("--memory", sql_.memory_bytes, "Beyond this, state moves to disk")->excludes(cluster));
+    AddRpcTls(sql);
   }
 
   CLI::App& AddDaemon(const std::string& name, const std::string& help, DaemonArguments& arguments,
@@ -142,12 +158,16 @@ class CommandLine {
         ->capture_default_str()
         ->check(CLI::Range(0, kHighestPort));
     daemon.add_flag("--json-logs", arguments.json_logs, "Log JSON lines")->envname(VariableOf("json-logs"));
+    AddRpcTls(daemon);
     return daemon;
   }
 
   void AddDaemons() {
     CLI::App& job_manager = AddDaemon("jobmanager", "Run a cluster's JobManager", job_manager_, RunJobManager);
     AddSetting(job_manager, "plugin-dir", job_manager_.plugin_dir, "Give every session the plugins in this folder");
+    AddSetting(job_manager, "advertise", job_manager_.advertise,
+               "The host at which browsers reach it; by default --bind");
+    AddTls(job_manager, "http", "http-client-ca", job_manager_.http_tls, job_manager_.http_tls_files);
 
     constexpr int kMostSlots = 4096;
     CLI::App& worker = AddDaemon("taskmanager", "Run one of a cluster's workers", task_manager_, RunTaskManager);
@@ -161,6 +181,7 @@ class CommandLine {
   CLI::App& AddJobCommand(const std::string& name, const std::string& help, int (*run)(const JobArguments&)) {
     CLI::App& command = *Add(name, help, [this, run] { return run(job_); });
     AddSetting(command, "cluster", job_.cluster, "The JobManager's host and RPC port")->capture_default_str();
+    AddRpcTls(command);
     if (run != RunList) command.add_option("JOB", job_.job, "A job's id or 'pipeline.name'")->required();
     return command;
   }

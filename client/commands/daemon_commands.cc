@@ -8,11 +8,12 @@
 #include "common/base/files.h"
 #include "common/base/log.h"
 #include "common/base/machine.h"
-#include "common/metrics/http_server.h"
+#include "common/http/server.h"
+#include "common/metrics/monitoring_routes.h"
 #include "common/rpc/addresses.h"
 #include "common/rpc/token.h"
 #include "jobmanager/job_manager.h"
-#include "jobmanager/server/cluster_metrics.h"
+#include "jobmanager/server/http_port.h"
 #include "jobmanager/server/rpc_server.h"
 #include "taskmanager/server/worker_daemon.h"
 #include "taskmanager/server/worker_metrics.h"
@@ -51,11 +52,14 @@ int RunJobManager(const DaemonArguments& arguments) {
   const std::string token = FindOrMakeToken();
   static auto& job_manager = *new JobManager(arguments.data_dir, JobManager::Mode::kCluster, arguments.plugin_dir);
   static auto& rpc = *new JobManagerRpcServer(job_manager, token, arguments.bind, arguments.rpc_port);
-  static auto& http =
-      *new HttpServer([](MetricsPage& page) { AddClusterMetrics(job_manager, page); }, [] { return true; });
-  const int http_port = http.Start(arguments.bind, arguments.http_port);
+  const HttpPort http = OpenHttpPort(job_manager, token,
+                                     {arguments.data_dir, arguments.bind, arguments.http_port, arguments.advertise,
+                                      arguments.http_tls, arguments.http_tls_files});
   LogInfo("the JobManager listens on {} for RPC and on {} for HTTP", HostAndPort(arguments.bind, rpc.port()),
-          HostAndPort(arguments.bind, http_port));
+          HostAndPort(arguments.bind, http.port));
+  if (!http.fingerprint.empty()) LogInfo("its self-signed certificate has the SHA-256 {}", http.fingerprint);
+  // Who has set the token knows it, and may not want a way in to stand in the log.
+  LogInfo("the web UI is at {}", IsTokenFromEnvironment() ? http.url : http.login_link);
   AwaitStopSignal();
   return 0;
 }
@@ -77,9 +81,9 @@ int RunTaskManager(const DaemonArguments& arguments) {
   static auto& worker = *new WorkerDaemon({arguments.data_dir, arguments.job_manager, token, arguments.bind, host,
                                            arguments.rpc_port, arguments.slots > 0 ? arguments.slots : UsableCores(),
                                            arguments.memory_bytes > 0 ? arguments.memory_bytes : DefaultMemoryBytes()});
-  static auto& http = *new HttpServer([](MetricsPage& page) { AddWorkerMetrics(worker.task_manager(), page); },
-                                      [] { return worker.is_registered(); });
-  worker.Register(http.Start(arguments.bind, arguments.http_port));
+  const HttpRoutes routes = MonitoringRoutes([](MetricsPage& page) { AddWorkerMetrics(worker.task_manager(), page); },
+                                             [] { return worker.is_registered(); });
+  worker.Register(ServeHttp(arguments.bind, arguments.http_port, nullptr, std::bind_front(Dispatch, routes)));
   AwaitStopSignal();
   LogInfo("moving this worker's jobs away");
   worker.Drain(kDrainTimeoutMs);

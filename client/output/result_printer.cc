@@ -1,10 +1,8 @@
 #include "client/output/result_printer.h"
 
-#include <cmath>
-
 #include "client/output/printers.h"
 #include "common/values/json_text.h"
-#include "common/values/value_text.h"
+#include "common/values/value_json.h"
 
 namespace millrace {
 namespace {
@@ -82,57 +80,17 @@ class ChangelogPrinter final : public LinePrinter {
 
 class JsonPrinter final : public LinePrinter {
  public:
-  using LinePrinter::LinePrinter;
+  JsonPrinter(const ResultShape& shape, TextWriter write)
+      : LinePrinter(shape, std::move(write)), json_(TimeZone::Named(shape.time_zone)) {}
 
  private:
   void AppendRow(const Batch& batch, size_t row) override {
     if (shape_.updates) out_.append(R"({"op":")").append(ShortName(batch.change(row))).append(R"(","row":)");
-    AppendObject(shape_.columns, batch.columns, row);
+    json_.AppendObject(shape_.columns, batch.columns, row, out_);
     out_ += shape_.updates ? "}\n" : "\n";
   }
 
-  void AppendObject(const Schema& fields, const std::vector<ColumnPtr>& columns, size_t row) {
-    out_ += '{';
-    for (size_t index = 0; index < fields.size(); ++index) {
-      Separate(index);
-      AppendJsonString(fields[index].name, out_);
-      out_ += ':';
-      AppendValue(fields[index].type, *columns[index], row);
-    }
-    out_ += '}';
-  }
-
-  void AppendList(const Type& type, const Column& elements, ListRef list) {
-    const bool is_array = type.id() == TypeId::kArray;
-    out_ += is_array ? '[' : '{';
-    for (size_t row = list.offset; row < list.offset + list.size; ++row) {
-      Separate(row - list.offset);
-      if (is_array) {
-        AppendValue(type.element(), elements, row);
-        continue;
-      }
-      AppendJsonString(elements.child(0).IsNull(row) ? "null" : TextOf(type.key(), elements.child(0), row), out_);
-      out_ += ':';
-      AppendValue(type.value(), elements.child(1), row);
-    }
-    out_ += is_array ? ']' : '}';
-  }
-
-  void AppendValue(const Type& type, const Column& column, size_t row) {
-    if (column.IsNull(row)) {
-      out_ += "null";
-    } else if (type.id() == TypeId::kBoolean) {
-      out_ += column.values<uint8_t>()[row] != 0 ? "true" : "false";
-    } else if (type.id() == TypeId::kRow) {
-      AppendObject(type.fields(), column.children(), row);
-    } else if (type.IsNested()) {
-      AppendList(type, column.child(0), column.values<ListRef>()[row]);
-    } else if (type.IsNumeric() && (!type.IsFloating() || std::isfinite(column.values<double>()[row]))) {
-      out_ += TextOf(type, column, row);
-    } else {
-      AppendJsonString(TextOf(type, column, row), out_);
-    }
-  }
+  JsonValuePrinter json_;
 };
 
 class CsvPrinter final : public LinePrinter {

@@ -1,6 +1,7 @@
 #include "common/rpc/addresses.h"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <netdb.h>
 #include <unistd.h>
 
@@ -25,12 +26,30 @@ void CheckAddress(const std::string& address) {
 }
 
 bool IsLoopback(const std::string& host) {
+  constexpr std::string_view kMappedPrefix = "::ffff:";
+  if (host.starts_with(kMappedPrefix)) return IsLoopback(host.substr(kMappedPrefix.size()));
   in_addr numeric{};
   return host == "localhost" || host == "::1" ||
          (host.starts_with("127.") && inet_pton(AF_INET, host.c_str(), &numeric) == 1);
 }
 
 bool IsWildcard(const std::string& host) { return host == "0.0.0.0" || host == "::"; }
+
+std::vector<std::string> OwnHosts() {
+  char text[NI_MAXHOST] = "";
+  gethostname(text, sizeof text - 1);
+  std::vector<std::string> hosts = {text};
+  ifaddrs* found = nullptr;
+  getifaddrs(&found);
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> interfaces(found, freeifaddrs);
+  for (const ifaddrs* entry = found; entry != nullptr; entry = entry->ifa_next) {
+    const bool is_known = entry->ifa_addr != nullptr && getnameinfo(entry->ifa_addr, sizeof(sockaddr_in6), text,
+                                                                    sizeof text, nullptr, 0, NI_NUMERICHOST) == 0;
+    // An address with a zone means something on one link only.
+    if (is_known && std::string_view(text).find('%') == std::string_view::npos) hosts.emplace_back(text);
+  }
+  return hosts;
+}
 
 std::string OwnHostTowards(const std::string& address) {
   std::string host = address.substr(0, address.rfind(':'));

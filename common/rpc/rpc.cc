@@ -3,7 +3,9 @@
 #include <istream>
 
 #include "common/base/error.h"
+#include "common/base/files.h"
 #include "common/rpc/addresses.h"
+#include "common/rpc/rpc_tls.h"
 #include "common/rpc/token.h"
 
 namespace millrace {
@@ -27,7 +29,30 @@ void QuietenLog() {
   if (getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args* /*entry*/) {});
 }
 
+bool HasOwnCertificate() { return ChosenRpcTls().files != TlsFiles(); }
+
+Certificate ReadOwnCertificate() {
+  const TlsFiles& files = ChosenRpcTls().files;
+  if (files.certificate.empty() || files.key.empty() || files.authority.empty() || !ChosenRpcTls().is_on) {
+    Fail(Fault::kUser, "--rpc-cert, --rpc-key and --rpc-ca go together, and not with --rpc-tls off");
+  }
+  // gRPC does not say what is wrong with a file.
+  MakeServerTls(files);
+  ForbidToSql(files.key);
+  return {ReadFile(files.certificate), ReadFile(files.key)};
+}
+
 }  // namespace
+
+RpcTls& ChosenRpcTls() {
+  static RpcTls chosen;
+  return chosen;
+}
+
+RpcSecurity::RpcSecurity(std::string token)
+    : token_(std::move(token)),
+      certificate_(HasOwnCertificate() ? ReadOwnCertificate() : CertificateOfToken(token_)),
+      authority_(HasOwnCertificate() ? ReadFile(ChosenRpcTls().files.authority) : certificate_.certificate) {}
 
 bool ReadFileChunk(std::istream& file, std::string& chunk) {
   constexpr size_t kSmallest = 64 << 10;
@@ -51,10 +76,10 @@ std::shared_ptr<grpc::Channel> RpcSecurity::Connect(const std::string& address, 
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepAliveMs);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepAliveTimeoutMs);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  if (in_clear) return grpc::CreateCustomChannel("dns:///" + address, grpc::InsecureChannelCredentials(), arguments);
-  arguments.SetSslTargetNameOverride(kClusterHostName);
-  const grpc::SslCredentialsOptions mutual{certificate_.certificate, certificate_.private_key,
-                                           certificate_.certificate};
+  if (in_clear || !ChosenRpcTls().is_on)
+    return grpc::CreateCustomChannel("dns:///" + address, grpc::InsecureChannelCredentials(), arguments);
+  if (!HasOwnCertificate()) arguments.SetSslTargetNameOverride(kClusterHostName);
+  const grpc::SslCredentialsOptions mutual{authority_, certificate_.private_key, certificate_.certificate};
   return grpc::CreateCustomChannel("dns:///" + address, grpc::SslCredentials(mutual), arguments);
 }
 
@@ -73,13 +98,15 @@ std::unique_ptr<grpc::Server> RpcSecurity::Listen(const std::string& host, int& 
   }
   QuietenLog();
   grpc::SslServerCredentialsOptions mutual(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  mutual.pem_root_certs = certificate_.certificate;
+  mutual.pem_root_certs = authority_;
   mutual.pem_key_cert_pairs.push_back({certificate_.private_key, certificate_.certificate});
 
   const std::string address = HostAndPort(host, port);
   grpc::ServerBuilder builder;
-  builder.AddListeningPort(address, in_clear ? grpc::InsecureServerCredentials() : grpc::SslServerCredentials(mutual),
-                           &port);
+  builder.AddListeningPort(
+      address,
+      in_clear || !ChosenRpcTls().is_on ? grpc::InsecureServerCredentials() : grpc::SslServerCredentials(mutual),
+      &port);
   builder.SetMaxReceiveMessageSize(kLargestMessage);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepAliveMs);
@@ -114,6 +141,9 @@ void CheckCall(const grpc::Status& status, const std::string& peer) {
   }
   const bool is_refused =
       status.error_code() == grpc::UNAUTHENTICATED || status.error_message().find("Ssl handshake") != std::string::npos;
+  if (is_refused && HasOwnCertificate() && status.error_code() != grpc::UNAUTHENTICATED) {
+    Fail(Fault::kExternal, "{} has no certificate from --rpc-ca, or takes none: {}", peer, status.error_message());
+  }
   if (is_refused) {
     Fail(Fault::kExternal, "{} has another token, or that is not its RPC port; set MILLRACE_TOKEN to the cluster's",
          peer);

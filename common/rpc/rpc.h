@@ -2,7 +2,7 @@
 
 #include <grpcpp/grpcpp.h>
 
-#include "common/rpc/token_certificate.h"
+#include "common/rpc/certificates.h"
 
 // What every gRPC client and server of a cluster has in common. Only their .cc files include this.
 namespace millrace {
@@ -10,10 +10,10 @@ namespace millrace {
 // The next piece of a file that is being sent; false if it is the last. Throws Error(kExternal).
 bool ReadFileChunk(std::istream& file, std::string& chunk);
 
-// The token, and the TLS that follows from it. Thread-safe.
+// The token, and the TLS that follows from it or from ChosenRpcTls. Thread-safe.
 class RpcSecurity {
  public:
-  explicit RpcSecurity(std::string token) : token_(std::move(token)), certificate_(CertificateOfToken(token_)) {}
+  explicit RpcSecurity(std::string token);
 
   // A connection of its own. `in_clear` is only for a server that listens on loopback alone.
   std::shared_ptr<grpc::Channel> Connect(const std::string& address, bool in_clear = false) const;
@@ -29,6 +29,7 @@ class RpcSecurity {
  private:
   const std::string token_;
   const Certificate certificate_;
+  const std::string authority_;
 };
 
 // Throws the Error that the server's handler threw, or Error(kExternal) naming `peer`.

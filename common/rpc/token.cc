@@ -29,6 +29,8 @@ void TakeTokenFromEnvironment() {
   }
 }
 
+bool IsTokenFromEnvironment() { return !given_token.empty(); }
+
 std::string TokenFile() {
   if (std::string file = Variable("MILLRACE_TOKEN_FILE"); !file.empty()) return file;
   if (const std::string state = Variable("XDG_STATE_HOME"); !state.empty()) return state + "/millrace/token";

@@ -9,6 +9,7 @@ namespace millrace {
 
 // Before there are threads. Removes the variable, so that no child process inherits it.
 void TakeTokenFromEnvironment();
+bool IsTokenFromEnvironment();
 std::string TokenFile();
 // Empty if there is none yet.
 std::string FindToken();

@@ -11,13 +11,6 @@
 namespace millrace {
 namespace {
 
-struct Section {
-  std::string name;
-  std::string kind;
-  std::string description;
-  std::vector<sdk::Option> options;
-};
-
 std::string KindOf(const Extension& extension) {
   if (extension.calls.kind == MR_FORMAT) return "format";
   if (extension.calls.kind != MR_CONNECTOR) {
@@ -32,43 +25,43 @@ std::string KindOf(const Extension& extension) {
   return Join(roles, ", ");
 }
 
-std::string TypeOf(const sdk::Option& option) {
-  constexpr const char* kNames[] = {"string", "integer", "number", "boolean", "duration",
-                                    "size",   "enum",    "list",   "secret"};
-  return option.type == sdk::OptionType::kEnum ? Join(option.choices, ", ") : kNames[static_cast<size_t>(option.type)];
-}
-
-std::string MeaningOf(const sdk::Option& option) {
-  return option.description + (option.aliases.empty() ? "" : " Also spelt '" + Join(option.aliases, "', '") + "'.");
-}
-
-std::string AsText(const Section& section) {
+std::string AsText(const ReferenceSection& section) {
   std::string text = fmt::format("{} ({})\n  {}\n", section.name, section.kind, section.description);
   for (const sdk::Option& option : section.options) {
     const std::string rule =
         option.required ? "; required" : (option.has_default ? "; default '" + option.default_value + "'" : "");
-    text += fmt::format("  '{}' ({}{})\n      {}\n", option.name, TypeOf(option), rule, MeaningOf(option));
+    text += fmt::format("  '{}' ({}{})\n      {}\n", option.name, OptionTypeText(option), rule, OptionMeaning(option));
   }
   return text;
 }
 
-std::string AsMarkdown(const Section& section) {
+std::string AsMarkdown(const ReferenceSection& section) {
   std::string text = fmt::format("## {}\n\n*{}.* {}\n", section.name, section.kind, section.description);
   if (!section.options.empty()) text += "\n| Option | Type | Default | Meaning |\n| --- | --- | --- | --- |\n";
   for (const sdk::Option& option : section.options) {
     const std::string rule =
         option.required ? "required" : (option.has_default ? '`' + option.default_value + '`' : "");
-    text +=
-        fmt::format("| `{}` | {} | {} | {} |\n", option.name, TypeOf(option), rule,
-                    absl::StrReplaceAll(MeaningOf(option), {{"|", "\\|"}, {"$", "\\$"}, {"<", "&lt;"}, {"*", "\\*"}}));
+    text += fmt::format(
+        "| `{}` | {} | {} | {} |\n", option.name, OptionTypeText(option), rule,
+        absl::StrReplaceAll(OptionMeaning(option), {{"|", "\\|"}, {"$", "\\$"}, {"<", "&lt;"}, {"*", "\\*"}}));
   }
   return text;
 }
 
 }  // namespace
 
-std::string DescribeExtensions(const std::vector<std::string>& plugins, const std::string& name, ReferenceForm form) {
-  std::vector<Section> sections;
+std::string OptionTypeText(const sdk::Option& option) {
+  constexpr const char* kNames[] = {"string", "integer", "number", "boolean", "duration",
+                                    "size",   "enum",    "list",   "secret"};
+  return option.type == sdk::OptionType::kEnum ? Join(option.choices, ", ") : kNames[static_cast<size_t>(option.type)];
+}
+
+std::string OptionMeaning(const sdk::Option& option) {
+  return option.description + (option.aliases.empty() ? "" : " Also spelt '" + Join(option.aliases, "', '") + "'.");
+}
+
+std::vector<ReferenceSection> ReferenceSections(const std::vector<std::string>& plugins, const std::string& name) {
+  std::vector<ReferenceSection> sections;
   std::vector<std::string> names;
   for (const int kind : {MR_CONNECTOR, MR_FORMAT, MR_FUNCTION, MR_TABLE_FUNCTION}) {
     std::vector<const Extension*> extensions = Extensions(kind, plugins);
@@ -84,14 +77,18 @@ std::string DescribeExtensions(const std::vector<std::string>& plugins, const st
          Join(names, ", "));
   if (name.empty())
     sections.push_back({"Every table", "any connector", "The engine itself acts on these.", EngineOptions()});
+  return sections;
+}
 
+std::string DescribeExtensions(const std::vector<std::string>& plugins, const std::string& name, ReferenceForm form) {
+  const std::vector<ReferenceSection> sections = ReferenceSections(plugins, name);
   std::vector<std::string> parts;
   if (form == ReferenceForm::kMarkdown) {
     parts.emplace_back(
         "# Connector reference\n\nThe output of `millrace connector list --markdown`. In an option's name, `#` stands "
         "for a column and `*` for anything.\n");
   }
-  for (const Section& section : sections)
+  for (const ReferenceSection& section : sections)
     parts.push_back(form == ReferenceForm::kText ? AsText(section) : AsMarkdown(section));
   return Join(parts, "\n");
 }

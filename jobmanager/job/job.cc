@@ -55,6 +55,8 @@ Job::Job(const JobServices& services, proto::JobRecord record, proto::JobGraph g
 
 proto::JobStatus Job::Status() const {
   proto::JobStatus status = monitor_.Status();
+  status.set_fixed_parallelism(record_.parallelism());
+  status.set_batch_mode(graph_.batch_mode());
   const int64_t now = SteadyMillis();
   Diagnose({.graph = graph_,
             .now_ms = WallMillis(),

@@ -110,7 +110,9 @@ void Job::Commit() {
 }
 
 void Job::OnCommitted(const PendingCheckpoint& checkpoint, Purpose purpose) {
-  monitor_.OnCheckpoint(checkpoint.Status(""));
+  proto::CheckpointStatus status = checkpoint.Status("");
+  if (purpose == Purpose::kSavepoint) status.set_savepoint(savepoints_.front().location);
+  monitor_.OnCheckpoint(std::move(status));
   if (!graph_.batch_mode()) monitor_.OnPublished(checkpoint.manifest());
   feed_->Commit(checkpoint.id());
   next_checkpoint_at_ = std::max(next_checkpoint_at_, SteadyMillis() + settings_.checkpoint_pause_ms);

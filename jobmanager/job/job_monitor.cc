@@ -107,7 +107,10 @@ JobMonitor::JobMonitor(const proto::JobGraph& graph, proto::JobStatus stored, bo
     shown.set_details(node.details());
     shown.set_table(TableOf(node));
     shown.set_vertex(node.vertex());
-    for (const proto::Input& input : node.inputs()) shown.add_inputs(input.node());
+    for (const proto::Input& input : node.inputs()) {
+      shown.add_inputs(input.node());
+      shown.add_hashed_inputs(input.routing() == proto::Input::HASH);
+    }
   }
 }
 

@@ -18,6 +18,7 @@ Workers::Workers() : last_id_(WallMillis() * 1000) {}
 int64_t Workers::Add(proto::WorkerInfo info, WorkerConnection connection) {
   info.set_id(++last_id_);
   info.set_free_slots(info.slots());
+  info.set_heard_at_ms(WallMillis());
   workers_[last_id_] = {std::move(info), std::move(connection)};
   proto::WorkerCommand welcome;
   welcome.set_registered_as(last_id_);
@@ -30,6 +31,7 @@ bool Workers::Remove(int64_t id) { return workers_.erase(id) > 0; }
 bool Workers::Heartbeat(int64_t id) {
   if (!workers_.contains(id)) return false;
   workers_[id].silent_checks = 0;
+  workers_[id].info.set_heard_at_ms(WallMillis());
   return true;
 }
 
