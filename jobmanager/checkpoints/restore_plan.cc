@@ -11,7 +11,7 @@
 namespace millrace {
 namespace {
 
-constexpr char kKeepSetting[] = "millrace.state-recovery.allow-changed-filters";
+constexpr char kKeepSetting[] = "millrace.state-recovery.allow-changed-input";
 constexpr char kEmptySetting[] = "millrace.state-recovery.allow-empty-state";
 constexpr char kDropSetting[] = "execution.state-recovery.ignore-unclaimed-state";
 
@@ -36,7 +36,7 @@ class Claims {
     for (int i = 0; i < graph.nodes_size(); ++i) {
       if (auto match = unclaimed_.extract(graph.nodes(i).fingerprint())) {
         same_[i] = match.mapped();
-      } else if (graph.nodes(i).keeps_state()) {
+      } else if (graph.nodes(i).keeps_state() || graph.nodes(i).has_source()) {
         wanting[graph.nodes(i).unfiltered_fingerprint()].push_back(i);
       }
     }
@@ -69,9 +69,9 @@ class Claims {
 [[noreturn]] void RefuseEmpty(const proto::Node& node, bool refiltered) {
   if (refiltered) {
     Fail(Fault::kUser,
-         "a filter before {} has changed since the savepoint; to keep the state that the old filter let in, "
-         "SET '{}' = 'true', or to start it empty, SET '{}' = 'true'",
-         Title(node), kKeepSetting, kEmptySetting);
+         "{} {} has changed since the savepoint; to keep its state all the same, SET '{}' = 'true', or to start it "
+         "empty, SET '{}' = 'true'",
+         node.has_source() ? "an option of" : "a filter before", Title(node), kKeepSetting, kEmptySetting);
   }
   Fail(Fault::kUser,
        "the savepoint has no state for {}, which would start empty in mid-stream; to accept that, SET '{}' = 'true'. "
@@ -99,15 +99,15 @@ proto::Manifest FitSavepoint(const proto::Manifest& savepoint, const proto::JobG
     const proto::Node& node = graph.nodes(i);
     proto::NodeCheckpoint& kept = *fitted.add_nodes();
     if (const proto::NodeCheckpoint* saved =
-            claims.same(i) || !settings.may_change_filters ? claims.same(i) : claims.refiltered(i)) {
+            claims.same(i) || !settings.may_change_input ? claims.same(i) : claims.refiltered(i)) {
       kept = *saved;
       kept.set_fingerprint(node.fingerprint());
       for (proto::SubtaskCheckpoint& subtask : *kept.mutable_subtasks()) StartAfresh(subtask, savepoint.drained());
-    } else if (node.keeps_state() && !settings.may_start_empty) {
+    } else if ((node.keeps_state() || claims.refiltered(i)) && !settings.may_start_empty) {
       RefuseEmpty(node, claims.refiltered(i) != nullptr);
     }
   }
-  const std::vector<const proto::NodeCheckpoint*> dropped = claims.Dropped(settings.may_change_filters);
+  const std::vector<const proto::NodeCheckpoint*> dropped = claims.Dropped(settings.may_change_input);
   if (!dropped.empty() && !settings.may_drop_state) {
     Fail(Fault::kUser, "nothing in this job takes the savepoint's state of {}; to drop it, SET '{}' = 'true'",
          Title(*dropped[0]), kDropSetting);
@@ -118,18 +118,19 @@ proto::Manifest FitSavepoint(const proto::Manifest& savepoint, const proto::JobG
 std::string ExplainRestore(const proto::Manifest& savepoint, const proto::JobGraph& graph,
                            const JobSettings& settings) {
   const Claims claims(savepoint, graph);
-  const bool keeps_refiltered = settings.may_change_filters || !settings.may_start_empty;
+  const bool keeps_refiltered = settings.may_change_input || !settings.may_start_empty;
   std::string text = "From the savepoint\n";
   for (int i = 0; i < graph.nodes_size(); ++i) {
     const proto::Node& node = graph.nodes(i);
     if (!node.keeps_state() && !node.has_source()) continue;
     std::string fate;
-    if (node.has_source()) {
-      fate = claims.same(i) ? "keeps its offsets" : "starts from the beginning";
-    } else if (claims.same(i)) {
-      fate = "keeps its state";
+    const std::string keeps = node.has_source() ? "keeps its offsets" : "keeps its state";
+    if (claims.same(i)) {
+      fate = keeps;
     } else if (claims.refiltered(i) && keeps_refiltered) {
-      fate = "keeps its state under a changed filter" + Consent(settings.may_change_filters, kKeepSetting);
+      fate = keeps + " under a changed filter or table option" + Consent(settings.may_change_input, kKeepSetting);
+    } else if (node.has_source()) {
+      fate = "starts from the beginning";
     } else {
       fate = "starts empty" + Consent(settings.may_start_empty, kEmptySetting);
     }

@@ -112,7 +112,7 @@ JobSettings::JobSettings(const proto::JobGraph& graph, bool is_embedded) {
   if (restore_from.ends_with(std::string("/") + kManifestName)) restore_from.erase(restore_from.rfind('/'));
   may_drop_state =
       read.Flag({"execution.state-recovery.ignore-unclaimed-state", "execution.savepoint.ignore-unclaimed-state"});
-  may_change_filters = read.Flag({"millrace.state-recovery.allow-changed-filters"});
+  may_change_input = read.Flag({"millrace.state-recovery.allow-changed-input"});
   may_start_empty = read.Flag({"millrace.state-recovery.allow-empty-state"});
   restarts = ReadRestartStrategy(read, is_embedded);
 }

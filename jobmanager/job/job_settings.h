@@ -47,7 +47,7 @@ struct JobSettings {
   std::string restore_from;
   bool may_drop_state = false;
   bool may_start_empty = false;
-  bool may_change_filters = false;
+  bool may_change_input = false;
 
   RestartStrategy restarts;
 };

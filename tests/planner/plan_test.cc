@@ -147,14 +147,14 @@ TEST(Plans, KeepStateThroughEdits) {
        "INSERT INTO totals SELECT c, s + 1 FROM (SELECT c, SUM(i) AS s FROM (SELECT id AS i, buyer.home.city AS c, qty "
        "FROM orders) WHERE qty > 1 GROUP BY c)",
        "GroupAggregate keeps its state\n|accepted"},
-      {sum, refiltered, "under a changed filter, if|!dropped|refused: a filter before GroupAggregate"},
-      {sum, "SET 'millrace.state-recovery.allow-changed-filters' = 'true';" + refiltered,
-       "under a changed filter\n|accepted"},
+      {sum, refiltered, "under a changed filter or table option, if|!dropped|refused: a filter before GroupAggregate"},
+      {sum, "SET 'millrace.state-recovery.allow-changed-input' = 'true';" + refiltered,
+       "under a changed filter or table option\n|accepted"},
       {sum, "INSERT INTO hole SELECT buyer.home.city, MAX(id) FROM orders WHERE qty > 1 GROUP BY buyer.home.city",
        "starts empty, if|The old GroupAggregate|refused: the savepoint has no state"},
       {sum, other, "keeps its offsets|is dropped, if|refused: nothing in this job takes"},
       {fmt::format(fmt::runtime(of_stock), 1),
-       "SET 'millrace.state-recovery.allow-changed-filters' = 'true';" + fmt::format(fmt::runtime(of_stock), 2),
+       "SET 'millrace.state-recovery.allow-changed-input' = 'true';" + fmt::format(fmt::runtime(of_stock), 2),
        "starts empty|refused: the savepoint has no state"},
   };
   for (const auto& [before, after, expected] : cases) {

@@ -48,15 +48,27 @@ Keys KeyColumns(const logical::ScanOp& scan) {
   return keys;
 }
 
+// Such an option says how to read and not what, so a new value must not cost a job its offsets.
+bool OnlyTunes(std::string_view key) {
+  constexpr std::string_view kStarts[] = {"scan.watermark.", "scan.startup.", "lookup.", "sink.", "connection."};
+  constexpr std::string_view kEnds[] = {"parallelism", "ignore-parse-errors", "interval", "timeout",
+                                        "size",        "per-second",          "retries",  "username"};
+  return std::ranges::any_of(kStarts, [&](std::string_view start) { return key.starts_with(start); }) ||
+         std::ranges::any_of(kEnds, [&](std::string_view end) { return key.ends_with(end); });
+}
+
+// A table that has moved, as to another host, counts as one under a changed filter: its state is kept with consent.
+Fingerprint SourceFingerprint(const proto::Table& table) {
+  return {DigestOf({"source", TableIdentity(table)}),
+          DigestOf({"source", table.name(), Settings(table.options()).Text("connector")})};
+}
+
 }  // namespace
 
 Digest TableIdentity(const proto::Table& table) {
   std::vector<std::string> parts = {table.name()};
-  // A new password, or other tuning, must not cost a job its offsets.
   for (const auto& [key, value] : RedactOptions({table.options().begin(), table.options().end()})) {
-    const bool tunes = key.starts_with("scan.watermark.") || key.starts_with("lookup.") || key.starts_with("sink.") ||
-                       key.ends_with("parallelism") || key.ends_with("ignore-parse-errors");
-    if (!tunes) parts.insert(parts.end(), {key, value});
+    if (!OnlyTunes(key)) parts.insert(parts.end(), {key, value});
   }
   return DigestOf(parts);
 }
@@ -104,8 +116,7 @@ Stream Translate(const Step& step, const logical::ScanOp& scan) {
   std::erase(lines, "");
   node.set_details(Join(lines, "\n"));
 
-  const Lineage lineage =
-      Lineage::OfTable(Fingerprint::Of({"source", TableIdentity(*scan.table)}), read).Projected(scan.columns);
+  const Lineage lineage = Lineage::OfTable(SourceFingerprint(*scan.table), read).Projected(scan.columns);
   const Stream rows = step.job.graph.AddSource(std::move(node), step.rel.schema, lineage, LimitsOf(*scan.description));
   // A retraction comes with the metadata of its own record, and not with those of the row that it takes away.
   const auto is_stable = [&](int column) {
