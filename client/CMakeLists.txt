@@ -7,6 +7,7 @@ add_executable(millrace main.cc)
 if(NOT MILLRACE_SANITIZE)
   # First on the line, so that it replaces malloc for every library.
   target_link_libraries(millrace PRIVATE ${MIMALLOC})
+  target_sources(millrace PRIVATE operator_new.cc)
 endif()
 target_link_libraries(millrace PRIVATE millrace_client millrace_warnings)
 install(TARGETS millrace)

@@ -4,6 +4,7 @@
 
 #include "common/base/files.h"
 #include "common/base/log.h"
+#include "common/base/memory_guard.h"
 #include "connectors/host/table_source.h"
 #include "taskmanager/task/execution.h"
 
@@ -32,6 +33,7 @@ TaskManager::TaskManager(const std::string& folder, size_t memory_bytes, JobMana
       wrap_source_(std::move(wrap_source)),
       state_backend_(folder + "/spill", StateShareOf(memory_bytes)),
       plugins_(folder + "/plugins") {
+  SetMemoryBudget(memory_bytes);
   std::filesystem::remove_all(folder_ + "/scratch");
 }
 

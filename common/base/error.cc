@@ -3,6 +3,8 @@
 #include <new>
 #include <system_error>
 
+#include "common/base/memory_guard.h"
+
 namespace millrace {
 
 void Throw(Fault fault, fmt::string_view format, fmt::format_args args) {
@@ -14,6 +16,8 @@ Error CurrentError() {
     throw;
   } catch (const Error& error) {
     return error;
+  } catch (const TooMuchMemory& error) {
+    return {Fault::kUser, error.what()};
   } catch (const std::bad_alloc&) {
     return {Fault::kExternal, "out of memory"};
   } catch (const std::system_error& error) {

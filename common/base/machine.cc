@@ -7,6 +7,11 @@
 #include <fstream>
 
 namespace millrace {
+namespace {
+
+size_t PhysicalBytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
+}  // namespace
 
 int UsableCores() {
   cpu_set_t allowed;
@@ -17,12 +22,17 @@ int UsableCores() {
   return static_cast<int>(std::clamp<int64_t>((quota + period - 1) / period, 1, cores));
 }
 
-size_t DefaultMemoryBytes() {
-  const size_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+size_t MemoryLimitBytes() {
+  const size_t physical = PhysicalBytes();
   for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
     if (size_t limit = 0; std::ifstream(path) >> limit && limit < physical) return limit;
   }
-  return physical / 2;
+  return physical;
+}
+
+size_t DefaultMemoryBytes() {
+  const size_t limit = MemoryLimitBytes();
+  return limit < PhysicalBytes() ? limit : limit / 2;
 }
 
 }  // namespace millrace

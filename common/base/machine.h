@@ -6,6 +6,8 @@
 namespace millrace {
 
 int UsableCores();
+// The container's limit, or else the machine's memory.
+size_t MemoryLimitBytes();
 // The container's limit, or else half of the machine's memory.
 size_t DefaultMemoryBytes();
 

@@ -138,7 +138,10 @@ std::optional<int64_t> ParseDurationMillis(std::string_view text) {
                                     {" m min mins minute minutes ", 60'000},
                                     {" h hour hours ", 3'600'000},
                                     {" d day days ", 86'400'000}};
-  return ParseWithUnit(text, kUnits);
+  // Long.MAX_VALUE is a common way to say "never". A century can still be added to a clock that counts nanoseconds.
+  constexpr int64_t kLongestMillis = int64_t{36'525} * 86'400'000;
+  const std::optional<int64_t> millis = ParseWithUnit(text, kUnits);
+  return millis ? std::optional(std::min(*millis, kLongestMillis)) : std::nullopt;
 }
 
 std::optional<int64_t> ParseByteSize(std::string_view text) {

@@ -33,8 +33,7 @@ Fault FaultOf(int32_t reported, const Extension& extension) {
   }
 }
 
-int FindColumn(const Schema& columns, std::string_view name) {
-  if (const int exact = FindField(columns, name); exact >= 0) return exact;
+int FindIgnoringCase(const Schema& columns, std::string_view name) {
   const auto found =
       std::ranges::find_if(columns, [&](const Field& field) { return EqualsIgnoreCase(field.name, name); });
   return found == columns.end() ? -1 : static_cast<int>(found - columns.begin());
@@ -181,7 +180,8 @@ void Instance::Locate(Binding& binding, bool& declared) {
     declared = binding.used = FindField(use_.metadata, binding.name) >= 0;
     return;
   }
-  const int column = FindColumn(table_->columns, binding.name);
+  const int exact = table_columns_.Find(binding.name);
+  const int column = exact >= 0 ? exact : FindIgnoringCase(table_->columns, binding.name);
   declared = column >= 0;
   if (!declared) {
     if (use_.role == MR_SINK || binding.what != MR_BIND_COLUMN) {
@@ -193,7 +193,7 @@ void Instance::Locate(Binding& binding, bool& declared) {
   binding.name = table_->columns[column].name;
   binding.type = table_->columns[column].type;
   binding.used =
-      binding.what == MR_BIND_KEY || (binding.what == MR_BIND_COLUMN && FindField(use_.columns, binding.name) >= 0);
+      binding.what == MR_BIND_KEY || (binding.what == MR_BIND_COLUMN && used_columns_.Find(binding.name) >= 0);
 }
 
 MrBinding Instance::Bind(int what, std::string_view name, sdk::Kind kind, std::string_view detail) {
@@ -215,14 +215,14 @@ MrBinding Instance::Bind(int what, std::string_view name, sdk::Kind kind, std::s
     problems_.push_back(fmt::format("column '{}' is {}, but {} needs {}.", binding.name, binding.type.ToString(),
                                     table_->connector->Title(), TypesFor(kind)));
   }
+  slots_.try_emplace({what, binding.name}, bindings_.size());
   const Binding& added = bindings_.emplace_back(std::move(binding));
   return {static_cast<int32_t>(bindings_.size() - 1), added.field, added.used};
 }
 
 int Instance::SlotOf(int what, std::string_view name) const {
-  const auto found =
-      std::ranges::find_if(bindings_, [&](const Binding& one) { return one.what == what && one.name == name; });
-  return found == bindings_.end() ? -1 : static_cast<int>(found - bindings_.begin());
+  const auto found = slots_.find({what, std::string(name)});
+  return found == slots_.end() ? -1 : found->second;
 }
 
 void Instance::SetTrait(std::string_view name, std::string_view value) {

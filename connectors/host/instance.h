@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "common/base/error.h"
+#include "common/types/field_index.h"
 #include "connectors/host/checked_table.h"
 #include "connectors/sdk/roles.h"
 
@@ -93,9 +94,12 @@ class Instance {
 
   const std::shared_ptr<const CheckedTable> table_;
   const TableUse use_;
+  const FieldIndex table_columns_{table_->columns};
+  const FieldIndex used_columns_{use_.columns};
   const SubtaskInfo info_;
   InstanceTraits traits_;
   std::vector<Binding> bindings_;
+  std::map<std::pair<int, std::string>, int> slots_;  // By what and name.
   std::vector<std::string> problems_;
 
   MrTable abi_{};

@@ -19,8 +19,9 @@ ColumnPtr Project(const ColumnPtr& column, const Type& type, const Type& wanted)
                       Project(column->children()[0], type.element(), wanted.element()), column->nulls());
   }
   std::vector<ColumnPtr> fields;
+  const FieldIndex given(type.fields());
   for (const Field& field : wanted.fields()) {
-    const int index = FindField(type.fields(), field.name);
+    const int index = given.Find(field.name);
     fields.push_back(Project(column->children()[index], type.fields()[index].type, field.type));
   }
   return StructColumn(std::move(fields), column->size(), column->nulls());
@@ -83,7 +84,10 @@ RowAssembler::RowAssembler(const Instance& instance, Schema columns, const Schem
                  .columns = layout.value,
                  .context = &context};
   key_spec_ = {.table = table.name, .columns = layout.key, .context = &context};
-  for (const Field& column : columns) sources_.push_back(PlanColumn(instance, layout, column));
+  const FieldIndex in_value(layout.value);
+  for (const Field& column : columns) {
+    sources_.push_back(PlanColumn(instance, layout, column, in_value.Find(column.name) >= 0));
+  }
   for (const Field& field : metadata) {
     Source& source =
         sources_.emplace_back(Source{field.type, field.type, instance.SlotOf(MR_BIND_METADATA, field.name)});
@@ -119,9 +123,10 @@ void RowAssembler::CheckAllFilled(const Instance& instance, const MessageLayout&
     if (binding.what == MR_BIND_COLUMN || binding.what == MR_BIND_KEY) offered.push_back(binding.name);
   }
   std::vector<std::string> problems;
+  const FieldIndex in_value(layout.value);
   for (const Field& column : instance.table().columns) {
-    if (FindField(layout.value, column.name) >= 0 || std::ranges::count(layout.key_columns, column.name) > 0 ||
-        std::ranges::count(offered, column.name) > 0) {
+    if (in_value.Find(column.name) >= 0 || std::ranges::count(layout.key_columns, column.name) > 0 ||
+        instance.SlotOf(MR_BIND_COLUMN, column.name) >= 0 || instance.SlotOf(MR_BIND_KEY, column.name) >= 0) {
       continue;
     }
     problems.push_back(fmt::format("{} has no column '{}'.{}", instance.table().connector->Title(), column.name,
@@ -133,12 +138,12 @@ void RowAssembler::CheckAllFilled(const Instance& instance, const MessageLayout&
 }
 
 RowAssembler::Source RowAssembler::PlanColumn(const Instance& instance, const MessageLayout& layout,
-                                              const Field& wanted) {
+                                              const Field& wanted, bool in_value) {
   Source source{.type = wanted.type};
   const auto in_key = std::ranges::find(layout.key_columns, wanted.name);
   const int slot = instance.SlotOf(MR_BIND_COLUMN, wanted.name);
   if (slot < 0 && instance.SlotOf(MR_BIND_KEY, wanted.name) >= 0) return source;
-  if (FindField(layout.value, wanted.name) >= 0) {
+  if (in_value) {
     source.in_value = Append(value_spec_.projection, wanted);
   } else if (slot >= 0) {
     source.slot = slot;

@@ -40,7 +40,7 @@ class RowAssembler {
   };
 
   void CheckAllFilled(const Instance& instance, const MessageLayout& layout) const;
-  Source PlanColumn(const Instance& instance, const MessageLayout& layout, const Field& wanted);
+  Source PlanColumn(const Instance& instance, const MessageLayout& layout, const Field& wanted, bool in_value);
   Decoded DecodeValues(const ColumnPtr& messages, const std::string& origin);
   Decoded DecodeKeys(const ColumnPtr& keys, const std::string& origin);
   ColumnPtr Simulate(const Batch& slots);

@@ -19,11 +19,13 @@ TableUse UseOf(const proto::Write& write) {
 
 std::vector<int> SlotSources(const Instance& instance) {
   const TableUse& use = instance.use();
+  const FieldIndex columns(use.columns);
+  const FieldIndex metadata(use.metadata);
   std::vector<int> sources;
   for (const Binding& binding : instance.bindings()) {
     const bool is_metadata = binding.what == MR_BIND_METADATA;
     const int first = is_metadata ? static_cast<int>(use.columns.size()) : 0;
-    sources.push_back(binding.used ? first + FindField(is_metadata ? use.metadata : use.columns, binding.name) : -1);
+    sources.push_back(binding.used ? first + (is_metadata ? metadata : columns).Find(binding.name) : -1);
   }
   return sources;
 }
@@ -36,10 +38,11 @@ class MessageWriter {
     if (!format) return;
     encoder_ = MakeEncoder(instance, *format, fields);
     writes_changes_ = format->format.is_changelog;
-    for (const std::string& name : columns) columns_.push_back(FindField(instance.table().columns, name));
+    const FieldIndex positions(instance.table().columns);
+    for (const std::string& name : columns) columns_.push_back(positions.Find(name));
     if (!encoder_->writes_blocks()) return;
     for (const std::string& name : instance.table().partition_keys) {
-      partition_columns_.push_back(FindField(instance.table().columns, name));
+      partition_columns_.push_back(positions.Find(name));
     }
   }
 

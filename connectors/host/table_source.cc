@@ -1,10 +1,13 @@
 #include "connectors/host/table_source.h"
 
+#include <absl/strings/escaping.h>
+
 #include <algorithm>
 #include <set>
 
 #include "common/base/error.h"
 #include "common/expressions/expr_proto.h"
+#include "common/values/utf8.h"
 #include "common/values/value_text.h"
 #include "connectors/host/file_scan.h"
 #include "proto/table.pb.h"
@@ -52,6 +55,18 @@ TableUse Widened(TableUse use, const std::shared_ptr<const CheckedTable>& table)
   return use;
 }
 
+// Protobuf refuses a whole message for one string that is not UTF-8, and a file's name may be any bytes.
+constexpr std::string_view kEscapedId = "\uFFFD";
+
+std::string StoredId(const std::string& id) {
+  return IsValidUtf8(id) && !id.starts_with(kEscapedId) ? id : std::string(kEscapedId) + absl::CEscape(id);
+}
+
+std::string ConnectorsId(const std::string& stored) {
+  std::string id;
+  return stored.starts_with(kEscapedId) && absl::CUnescape(stored.substr(kEscapedId.size()), &id) ? id : stored;
+}
+
 class ConnectorSource final : public TableSource {
  public:
   ConnectorSource(const proto::Scan& scan, const std::shared_ptr<const CheckedTable>& table, const TableUse& use,
@@ -73,7 +88,7 @@ class ConnectorSource final : public TableSource {
                             ordered_ || has_ordered_splits() || discovery_interval_ms() > 0 ? 1 : parallelism);
     std::vector<proto::Split> listed(splits.size());
     for (size_t i = 0; i < splits.size(); ++i) {
-      listed[i].set_id(std::move(splits[i].id));
+      listed[i].set_id(StoredId(splits[i].id));
       listed[i].set_description(std::move(splits[i].description));
       listed[i].set_weight(splits[i].size);
     }
@@ -88,7 +103,7 @@ class ConnectorSource final : public TableSource {
   bool listens() const override { return traits().pushes; }
 
   std::unique_ptr<SplitReader> Open(const proto::Split& listed, const std::string& position) override {
-    const sdk::Split split{listed.id(), listed.description(), listed.weight()};
+    const sdk::Split split{ConnectorsId(listed.id()), listed.description(), listed.weight()};
     if (files_) return files_->Open(split, position);
     if (traits().pushes) return ReadFromJournal(scan_, split, position);
     return traits().never_blocks ? ReadInPlace(scan_, split, position) : ReadInBackground(scan_, split, position);

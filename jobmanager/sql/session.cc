@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "common/base/memory_guard.h"
 #include "jobmanager/sql/parser/limits.h"
 #include "jobmanager/sql/parser/parser.h"
 #include "jobmanager/sql/physical/planner.h"
@@ -26,6 +27,7 @@ class Session::Impl {
       return Error(Fault::kUser, sql::PlaceMessage(error.what(), at.line > 0 ? at : start, ended));
     };
     try {
+      const MemoryGuard guard("planning the statement", kMaxWorkingBytes);
       Execution run{catalog, settings, start, false, free_slots};
       const ast::Statement statement = sql::ParseStatement(text.sql, start, run.binder.arena);
       run.explain = statement.explain;
@@ -41,8 +43,9 @@ class Session::Impl {
       return std::move(run.outcome);
     } catch (const logical::Refusal& refusal) {
       throw placed(refusal, refusal.at());
-    } catch (const Error& error) {
-      if (error.fault() != Fault::kUser) throw;
+    } catch (...) {
+      const Error error = CurrentError();
+      if (error.fault() != Fault::kUser) throw error;
       throw placed(error, start);
     }
   }

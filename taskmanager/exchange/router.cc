@@ -1,10 +1,15 @@
 #include "taskmanager/exchange/router.h"
 
+#include "common/columns/batch_size.h"
 #include "common/rows/keys.h"
 
 namespace millrace {
 
 void Router::Send(const Batch& batch) {
+  ForEachPortion(batch, kMaxRowBytes, [this](const Batch& portion) { Route(portion); });
+}
+
+void Router::Route(const Batch& batch) {
   if (!keys_) return SendTo(turn_++ % targets_.size(), batch);
   if (keys_->empty() || targets_.size() == 1) return SendTo(0, batch);
   Scatter(batch);

@@ -26,6 +26,7 @@ class Router {
     MessageSink deliver;
   };
 
+  void Route(const Batch& batch);
   void SendTo(size_t target, Batch batch);
   void Scatter(const Batch& batch);
 

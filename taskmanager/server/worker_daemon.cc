@@ -210,6 +210,8 @@ class WorkerDaemon::Impl final : private JobManagerLink {
     }
     connection.events.Close();
     writer.join();
+    // After a command that could not be read the stream is still open, and Finish would wait for ever.
+    stream->WritesDone();
     CheckCall(stream->Finish(), "the JobManager at " + options_.job_manager);
   }
 

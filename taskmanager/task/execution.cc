@@ -2,14 +2,27 @@
 
 #include <filesystem>
 
+#include "common/base/memory_guard.h"
+
 namespace millrace {
+namespace {
+
+// Each is a thread, and a process that can start no more would fail its other jobs.
+constexpr size_t kMostTasks = 8192;
+
+}  // namespace
 
 Execution::Execution(TaskEnvironment environment, Network* network)
     : environment_(std::move(environment)), network_(network) {
+  const MemoryGuard guard("setting up the job's tasks and shuffles", kMaxWorkingBytes);
   const proto::Deployment& deployment = environment_.deployment;
   for (int vertex = 0; vertex < deployment.parallelism_size(); ++vertex) {
     for (int subtask = 0; subtask < deployment.parallelism(vertex); ++subtask) {
       if (SlotOf(subtask).worker() != deployment.worker()) continue;
+      if (tasks_.size() == kMostTasks) {
+        Fail(Fault::kUser, "the job needs more than {} tasks on one worker: lower its parallelism, or split it up",
+             kMostTasks);
+      }
       tasks_[{vertex, subtask}] = std::make_unique<Task>(environment_, vertex, subtask);
     }
   }

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "common/base/memory_guard.h"
 #include "common/expressions/expr_proto.h"
 #include "common/types/dead_letters.h"
 #include "common/values/utf8.h"
@@ -140,6 +141,9 @@ void NodeRunner::Process(int port, const Batch& batch) {
   const Working working(is_working_);
   Add(records_in_, batch.rows);
   finished_ = false;  // A restored job whose query was edited may have more input.
+  // Other operators may grow their state, or load a table.
+  const MemoryGuard guard =
+      node_.name() == "Calc" ? MemoryGuard("computing one batch of rows", kMaxWorkingBytes) : MemoryGuard(node_.name());
   operator_->Process(port, batch);
   AfterOperatorCall();
 }
@@ -150,6 +154,7 @@ void NodeRunner::Emit(const Batch& batch) {
   if (batch.rows == 0) return;
   Add(records_out_, batch.rows);
   outputs_.Send(batch);
+  MemoryGuard::Restart();
 }
 
 void NodeRunner::AfterOperatorCall() {
@@ -162,6 +167,7 @@ void NodeRunner::AfterOperatorCall() {
 void NodeRunner::RaiseWatermark(int64_t watermark) {
   const Working working(is_working_);
   if (watermark > eval_.watermark) {
+    const MemoryGuard guard(node_.name());
     eval_.watermark = watermark;
     if (operator_) operator_->OnWatermark(watermark);
     AfterOperatorCall();

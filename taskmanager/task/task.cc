@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "common/base/memory_guard.h"
 #include "common/values/utf8.h"
 #include "taskmanager/task/terminal_operator.h"
 
@@ -56,6 +57,7 @@ void Task::Run() {
   sched_setscheduler(0, SCHED_BATCH, &no_priority);
   try {
     try {
+      const MemoryGuard guard(head_->node().name());
       Open();
       Loop();
     } catch (const Cancelled&) {
@@ -80,6 +82,7 @@ void Task::Open() {
 
 void Task::Loop() {
   while (true) {
+    MemoryGuard::Restart();
     mailbox_.RunOrders();
     if (done_) return Report(proto::TaskUpdate::DONE);
     if (mailbox_.cancelled()) throw Cancelled();
@@ -102,7 +105,10 @@ int64_t Task::Tick() {
 
 bool Task::StepSource() {
   if (paused_ || input_ended_) return false;
-  const SourceDriver::Progress progress = source_->Step();
+  const SourceDriver::Progress progress = [&] {
+    const MemoryGuard guard("reading one batch of records", kMaxWorkingBytes);
+    return source_->Step();
+  }();
   if (progress == SourceDriver::Progress::kEnded) EndInput();
   return progress == SourceDriver::Progress::kRead;
 }

@@ -1,6 +1,7 @@
 #include "taskmanager/task/terminal_operator.h"
 
 #include "common/base/crash_point.h"
+#include "common/columns/batch_size.h"
 #include "common/columns/batch_wire.h"
 #include "connectors/host/table_sink.h"
 
@@ -20,13 +21,13 @@ class SinkOperator final : public TerminalOperator {
   }
 
   void Process(int /*port*/, const Batch& batch) override {
-    if (!takes_upserts_ || !batch.changes) return sink_->Write(batch);
+    if (!takes_upserts_ || !batch.changes) return Write(batch);
     // The input may carry -U for another reader's sake.
     kept_.clear();
     for (RowIndex row = 0; row < batch.rows; ++row) {
       if (batch.change(row) != Change::kUpdateBefore) kept_.push_back(row);
     }
-    if (!kept_.empty()) sink_->Write(kept_.size() == batch.rows ? batch : Gather(batch, kept_));
+    if (!kept_.empty()) Write(kept_.size() == batch.rows ? batch : Gather(batch, kept_));
   }
 
   void Flush() override { sink_->Flush(); }
@@ -53,6 +54,10 @@ class SinkOperator final : public TerminalOperator {
     std::string content;
   };
 
+  void Write(const Batch& batch) {
+    ForEachPortion(batch, kMaxRowBytes, [this](const Batch& portion) { sink_->Write(portion); });
+  }
+
   OperatorContext& context_;
   std::unique_ptr<TableSink> sink_;
   const bool takes_upserts_;
@@ -69,6 +74,15 @@ class ResultOperator final : public TerminalOperator {
   }
 
   void Process(int /*port*/, const Batch& batch) override {
+    // Those in flight wait in the JobManager's memory for a slow client.
+    constexpr size_t kLargestRow = 64 << 20;
+    ForEachPortion(batch, kLargestRow, [this](const Batch& portion) { Send(portion); });
+  }
+
+  void Stage(int64_t checkpoint, proto::SubtaskCheckpoint& /*into*/) override { last_checkpoint_ = checkpoint; }
+
+ private:
+  void Send(const Batch& batch) {
     proto::WorkerEvent event;
     event.mutable_result()->set_subtask(subtask_);
     event.mutable_result()->set_after_checkpoint(last_checkpoint_);
@@ -77,9 +91,6 @@ class ResultOperator final : public TerminalOperator {
     environment_.Send(std::move(event));
   }
 
-  void Stage(int64_t checkpoint, proto::SubtaskCheckpoint& /*into*/) override { last_checkpoint_ = checkpoint; }
-
- private:
   const TaskEnvironment& environment_;
   const int subtask_;
   Mailbox& mailbox_;

@@ -20,6 +20,21 @@ size_t SizeOf(Block& block, const ExprPtr& expr) {
   return block.sizes[expr] = size;
 }
 
+// Takes the type's parts from `room`.
+bool Fits(const Type& type, size_t& room) {
+  for (const Field& field : type.fields()) {
+    if (room-- == 0 || !Fits(field.type, room)) return false;
+  }
+  return true;
+}
+
+void CheckType(const Type& type, Position at) {
+  if (size_t room = kMaxTypeSize; !Fits(type, room)) {
+    Refuse(at, "the value has more than {} fields, counting those at every depth", kMaxTypeSize);
+  }
+  if (DepthOf(type) > kMaxTypeDepth) Refuse(at, "the value is nested more than {} levels deep", kMaxTypeDepth);
+}
+
 ExprPtr BindColumn(Block& block, const Expression& column) {
   if (column.level > 0) {
     Block* owner = &block;
@@ -103,9 +118,7 @@ ExprPtr BindExpression(Block& block, const Expression& node) {
   if (SizeOf(block, bound) > kMaxExpressionSize) {
     Refuse(node.at, "the expression has more than {} parts once it is written out", kMaxExpressionSize);
   }
-  if (bound->type.IsNested() && !bound->IsColumn() && DepthOf(bound->type) > kMaxTypeDepth) {
-    Refuse(node.at, "the value is nested more than {} levels deep", kMaxTypeDepth);
-  }
+  if (bound->type.IsNested() && !bound->IsColumn()) CheckType(bound->type, node.at);
   return bound;
 }
 

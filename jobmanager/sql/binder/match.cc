@@ -5,6 +5,7 @@
 #include "common/expressions/expr_proto.h"
 #include "jobmanager/sql/binder/correlation.h"
 #include "jobmanager/sql/binder/rules.h"
+#include "jobmanager/sql/parser/limits.h"
 #include "proto/operators/ordering.pb.h"
 
 namespace millrace::sql {
@@ -80,6 +81,9 @@ class MatchBinder {
   }
 
   void BindPattern() {
+    if (syntax_.pattern.size() > kMaxPatternElements) {
+      Refuse(syntax_.pattern[0].variable.at, "the pattern has more than {} elements", kMaxPatternElements);
+    }
     for (const ast::PatternElement& element : syntax_.pattern) {
       if (std::max(element.min, element.max.value_or(0)) > INT32_MAX)
         Refuse(element.variable.at, "the quantifier is too large");

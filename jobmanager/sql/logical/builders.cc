@@ -1,6 +1,7 @@
 #include "jobmanager/sql/logical/builders.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "common/functions/analysis.h"
 #include "common/functions/bind.h"
@@ -19,21 +20,35 @@ Schema Named(const std::vector<std::string>& names) {
   return schema;
 }
 
-// The column of a projection that will hold `expr`. Two calls of RAND() stay two.
-int ColumnFor(const ExprPtr& expr, Exprs& projection) {
-  if (IsDeterministic(*expr)) return FindOrAdd(projection, expr);
-  projection.push_back(expr);
-  return static_cast<int>(projection.size()) - 1;
-}
+// The columns of a projection, in which each expression is computed once. Two calls of RAND() stay two.
+class Projection {
+ public:
+  int ColumnFor(const ExprPtr& expr) {
+    const uint64_t hash = HashExpr(*expr);
+    const auto [first, last] = by_hash_.equal_range(hash);
+    for (auto known = first; known != last; ++known) {
+      if (SameExpr(*columns_[known->second], *expr)) return known->second;
+    }
+    const auto column = static_cast<int>(columns_.size());
+    columns_.push_back(expr);
+    if (IsDeterministic(*expr)) by_hash_.emplace(hash, column);
+    return column;
+  }
+  const Exprs& columns() const { return columns_; }
+
+ private:
+  Exprs columns_;
+  std::unordered_multimap<uint64_t, int> by_hash_;
+};
 
 // Has `projection` compute the calls' arguments and filters.
-void MoveArguments(std::vector<AggregateCall>& calls, Exprs& projection) {
+void MoveArguments(std::vector<AggregateCall>& calls, Projection& projection) {
   for (AggregateCall& call : calls) {
     for (ExprPtr& arg : call.args) {
       if (call.filter && CanFail(*arg)) arg = BindCall("CASE", {call.filter, arg, NullLiteral(arg->type)});
-      arg = ColumnRef(ColumnFor(arg, projection), arg->type);
+      arg = ColumnRef(projection.ColumnFor(arg), arg->type);
     }
-    if (call.filter) call.filter = ColumnRef(ColumnFor(call.filter, projection), call.filter->type);
+    if (call.filter) call.filter = ColumnRef(projection.ColumnFor(call.filter), call.filter->type);
   }
 }
 
@@ -150,10 +165,10 @@ RelPtr MakeLateral(RelPtr input, LateralOp lateral, Position at) {
 RelPtr MakeAggregate(RelPtr input, Grouping grouping, Position at) {
   if (grouping.sets.size() > kMaxGroupingSets) Refuse(at, "GROUP BY has more than {} grouping sets", kMaxGroupingSets);
   AggregateOp aggregate{.calls = std::move(grouping.calls), .ttl_ms = grouping.ttl_ms};
-  Exprs projection;
-  for (const ExprPtr& key : grouping.keys) aggregate.keys.push_back(ColumnFor(key, projection));
+  Projection projection;
+  for (const ExprPtr& key : grouping.keys) aggregate.keys.push_back(projection.ColumnFor(key));
   MoveArguments(aggregate.calls, projection);
-  input = Projected(std::move(input), std::move(projection), at);
+  input = Projected(std::move(input), projection.columns(), at);
 
   if (grouping.sets.empty()) {
     RelPtr plain = Build(std::move(aggregate), {std::move(input)}, at);
@@ -182,16 +197,17 @@ RelPtr MakeDistinct(RelPtr input, Position at) {
 RelPtr MakeOver(RelPtr input, const std::vector<ExprPtr>& partition, const std::vector<OrderKey>& order, Frame frame,
                 std::vector<AggregateCall> calls, Position at) {
   OverOp over{.frame = std::move(frame), .calls = std::move(calls)};
-  Exprs projection = RefsTo(input->schema);
-  for (const ExprPtr& key : partition) over.partition.push_back(ColumnFor(key, projection));
+  Projection projection;
+  for (const ExprPtr& column : RefsTo(input->schema)) projection.ColumnFor(column);
+  for (const ExprPtr& key : partition) over.partition.push_back(projection.ColumnFor(key));
   for (const OrderKey& key : order) {
-    over.order.push_back({ColumnFor(key.value, projection), key.descending, key.nulls_first});
+    over.order.push_back({projection.ColumnFor(key.value), key.descending, key.nulls_first});
   }
   MoveArguments(over.calls, projection);
 
   std::vector<int> output = FirstPositions(input->width());
-  for (size_t i = 0; i < over.calls.size(); ++i) output.push_back(static_cast<int>(projection.size() + i));
-  return Picked(Build(std::move(over), {Projected(std::move(input), std::move(projection), at)}, at), output, at);
+  for (size_t i = 0; i < over.calls.size(); ++i) output.push_back(static_cast<int>(projection.columns().size() + i));
+  return Picked(Build(std::move(over), {Projected(std::move(input), projection.columns(), at)}, at), output, at);
 }
 
 RelPtr MakeWindow(RelPtr input, WindowOp window, Position at) {

@@ -2,12 +2,14 @@
 
 #include <cstddef>
 
-// What one statement may hold. docs/sql.md states the same numbers.
+// What one statement may hold. docs/limits.md states the same numbers.
 namespace millrace::sql {
 
 inline constexpr size_t kMaxStatementBytes = 8 << 20;
 inline constexpr size_t kMaxTokens = 1'000'000;
 inline constexpr int kMaxTypeDepth = 25;
+// Fields and elements at every depth. ROW(r, r) doubles them.
+inline constexpr size_t kMaxTypeSize = 100'000;
 // Of brackets, subqueries, CASE and prefix operators.
 inline constexpr int kMaxNesting = 200;
 // Of the binder's recursion, which also counts each step of a chain such as a + b + c, each join and each view.
@@ -20,5 +22,8 @@ inline constexpr size_t kMaxBindingSteps = 10'000'000;
 inline constexpr size_t kMaxTableReads = 10'000;
 inline constexpr size_t kMaxColumns = 20'000;
 inline constexpr size_t kMaxGroupingSets = 4096;
+inline constexpr size_t kMaxPatternElements = 1000;
+// Of the compiled job, with its computed constants. It is stored, and sent to each worker.
+inline constexpr size_t kMaxPlanBytes = 128 << 20;
 
 }  // namespace millrace::sql

@@ -1,6 +1,8 @@
+#include "jobmanager/sql/parser/limits.h"
 #include "jobmanager/sql/parser/parser.h"
 #include "jobmanager/sql/physical/planner.h"
 #include "jobmanager/sql/statements/statements.h"
+#include "proto/job_graph.pb.h"
 
 namespace millrace::sql {
 
@@ -15,6 +17,9 @@ void Plan(Execution& run, std::vector<PlanTarget> targets) {
     }
   }
   std::shared_ptr<proto::JobGraph> graph = PlanJob(request);
+  if (graph->ByteSizeLong() > kMaxPlanBytes) {
+    Refuse(run.at, "the job's plan, with its constants, is larger than the limit of {} MiB", kMaxPlanBytes >> 20);
+  }
   if (run.explain) run.outcome.rows = PlainText(ExplainJob(*graph, run.free_slots));
   (run.explain ? run.outcome.explained : run.outcome.job) = std::move(graph);
 }
