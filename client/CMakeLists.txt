@@ -1,4 +1,4 @@
-millrace_library(millrace_client millrace_jobmanager millrace_taskmanager yaml-cpp)
+millrace_library(millrace_client millrace_jobmanager millrace_taskmanager yaml-cpp edit)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(commands/command_line.cc PROPERTIES
   COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS MILLRACE_VERSION="${PROJECT_VERSION}")

@@ -82,7 +82,17 @@ void SqlClient::RunScript(std::string_view script) {
   for (const StatementText& statement : SplitScript(script)) Run(statement);
 }
 
-void SqlClient::Run(const StatementText& statement) {
+std::vector<std::string> SqlClient::FirstColumnOf(const std::string& statement) {
+  proto::ExecuteRequest request;
+  request.set_session(session_);
+  request.set_sql(statement);
+  const Batch rows = DecodeBatch(std::make_shared<std::string>(cluster_.Execute(request).rows()));
+  std::vector<std::string> values;
+  for (size_t row = 0; row < rows.rows; ++row) values.emplace_back(rows.columns[0]->text(row));
+  return values;
+}
+
+bool SqlClient::Run(const StatementText& statement) {
   proto::ExecuteRequest request;
   request.set_session(session_);
   request.set_sql(statement.sql);
@@ -93,11 +103,15 @@ void SqlClient::Run(const StatementText& statement) {
   const proto::ExecuteReply reply = cluster_.Execute(request);
   for (const std::string& notice : reply.notices()) Notify(notice);
   if (!reply.wants_plugin().empty()) AddPlugin(reply.wants_plugin());
-  if (!reply.job_id().empty()) return FollowJob(reply);
-  if (reply.columns().empty()) return;
+  if (!reply.job_id().empty()) {
+    FollowJob(reply);
+    return true;
+  }
+  if (reply.columns().empty()) return false;
   const std::unique_ptr<ResultPrinter> printer = options_.make_printer(ShapeOf(reply));
   printer->Print(DecodeBatch(std::make_shared<std::string>(reply.rows())));
   printer->Finish(true);
+  return true;
 }
 
 void SqlClient::FollowJob(const proto::ExecuteReply& reply) {
@@ -128,10 +142,12 @@ void SqlClient::FollowJob(const proto::ExecuteReply& reply) {
   if (printer) printer->Finish(status.state() == proto::FINISHED);
   if (status.state() == proto::CANCELED) Fail(Fault::kUser, "job {} was cancelled", status.id());
   if (status.state() == proto::FAILED) {
+    // Ctrl-C also reaches plugins' processes, and a closed pipe also fails a sink that prints.
+    if (options_.poll && options_.poll(status.id())) throw Interrupted();
     const proto::Failure& failure = *status.failures().rbegin();
     Fail(static_cast<Fault>(failure.fault()), "the job failed: {}", failure.message());
   }
-  if (!is_query) Notify(ClosingSummary(status));
+  if (!is_query || options_.summarizes_queries) Notify(ClosingSummary(status));
   for (const proto::Finding& finding : status.diagnosis()) {
     if (finding.kind() == proto::Finding::ROWS_LEFT_OUT) Notify(Sentence(finding));
   }

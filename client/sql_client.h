@@ -26,12 +26,14 @@ class SqlClient {
     bool is_remote = false;
     // A statement that ran before, after the same statements, is not repeated.
     bool resumes = false;
+    // Queries end with a summary too, as INSERTs do.
+    bool summarizes_queries = false;
     std::function<std::unique_ptr<ResultPrinter>(const ResultShape&)> make_printer;
     // The rest may be empty.
     std::function<void(const std::string&)> on_notice;
     // An INSERT that is not waited for.
     std::function<void(const std::string& job_id)> on_submitted;
-    // Several times a second while a job is waited for. True interrupts it.
+    // Several times a second while a job is waited for, and once when it has failed. True interrupts it.
     std::function<bool(const std::string& job_id)> poll;
   };
 
@@ -41,8 +43,11 @@ class SqlClient {
   // A file of this process's machine.
   void AddPlugin(const std::string& path);
   // These throw Error for a refused statement or a failed job, and Interrupted.
-  void Run(const StatementText& statement);
+  // Gives whether the statement had rows or a job.
+  bool Run(const StatementText& statement);
   void RunScript(std::string_view script);
+  // Of a statement that starts no job and whose first column is text, such as SHOW TABLES. Nothing is printed.
+  std::vector<std::string> FirstColumnOf(const std::string& statement);
 
  private:
   void Notify(const std::string& notice) const;

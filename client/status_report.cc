@@ -4,6 +4,7 @@
 
 #include "client/output/text_grid.h"
 #include "common/base/clock.h"
+#include "common/values/terminal_text.h"
 #include "jobmanager/job/status_text.h"
 
 namespace millrace {
@@ -76,7 +77,23 @@ std::string StatusReport(const proto::JobStatus& job) {
   return report + (job.diagnosis().empty() ? "" : "\n") + NodeTable(job);
 }
 
+std::vector<std::string> ProgressReport(const proto::JobStatus& job) {
+  constexpr int kBarCells = 20;
+  std::string bar;
+  if (job.has_progress()) {
+    const std::string done(static_cast<size_t>(job.progress() * kBarCells), '#');
+    bar = fmt::format("[{:.<{}}] {}%, ", done, kBarCells, static_cast<int>(job.progress() * 100));
+  }
+  std::vector<std::string> report = {fmt::format("{}{}, rows {}", bar, AgeOf(job), RowCounts(job))};
+  for (const proto::Finding& finding : job.diagnosis()) {
+    const bool is_usual = finding.kind() == proto::Finding::BOTTLENECK || job.is_bounded();
+    if (finding.is_problem() || !is_usual) report.push_back(Sentence(finding));
+  }
+  return report;
+}
+
 std::string ClosingSummary(const proto::JobStatus& job) {
+  if (job.is_query()) return fmt::format("read {} in {}", Counted(RowsRead(job), "row"), AgeOf(job));
   return fmt::format("job {} finished in {}; rows {}", job.id(), AgeOf(job), RowCounts(job));
 }
 

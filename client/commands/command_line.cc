@@ -10,6 +10,7 @@
 #include "client/sql_client.h"
 #include "common/base/error.h"
 #include "common/base/files.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/rpc/rpc_tls.h"
 
@@ -117,7 +118,8 @@ class CommandLine {
 
   void AddSql() {
     CLI::App& sql = *Add("sql", "Run SQL, in this process or on a cluster", [this] { return RunSql(sql_); });
-    CLI::Option* file = sql.add_option("-f,--file", sql_.file, "A script; by default standard input");
+    CLI::Option* file =
+        sql.add_option("-f,--file", sql_.file, "A script; by default standard input, or the shell on a terminal");
     sql.add_option("-e,--execute", sql_.sql, "Statements")->excludes(file)->each([this](const std::string&) {
       sql_.has_sql = true;
     });
@@ -218,7 +220,8 @@ int RunCommandLine(int argc, char** argv) {
   } catch (const Interrupted&) {
     return 0;
   } catch (...) {
-    WriteMessage(fmt::format("error: {}", CurrentError().what()));
+    const Error error = CurrentError();
+    IsLogging() ? LogError("{}", error.what()) : WriteMessage(fmt::format("error: {}", error.what()));
     return kFailed;
   }
 }

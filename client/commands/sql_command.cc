@@ -3,7 +3,11 @@
 #include "client/commands/arguments.h"
 #include "client/commands/console.h"
 #include "client/embedded_cluster.h"
+#include "client/job_watcher.h"
+#include "client/output/live_area.h"
+#include "client/output/printers.h"
 #include "client/remote_cluster.h"
+#include "client/shell/shell.h"
 #include "client/sql_client.h"
 #include "common/base/error.h"
 #include "common/base/files.h"
@@ -24,19 +28,28 @@ std::string CheckedScript(std::string script, const std::string& source) {
 
 std::string ReadScript(const std::string& path) { return CheckedScript(ReadFile(path), path); }
 
-SqlClient::Options ClientOptions(const SqlArguments& arguments) {
+std::unique_ptr<ResultPrinter> MakePrinter(OutputForm form, const ResultShape& shape) {
+  const bool is_live = form == OutputForm::kTable && shape.updates && isatty(STDOUT_FILENO) != 0 && HasLiveArea();
+  return is_live ? MakeLiveTablePrinter(shape, WriteOutput) : MakeResultPrinter(form, shape, WriteOutput);
+}
+
+bool WantsShell(const SqlArguments& arguments) {
+  return !arguments.has_sql && arguments.file.empty() && isatty(STDIN_FILENO) != 0 && isatty(STDERR_FILENO) != 0;
+}
+
+SqlClient::Options ClientOptions(const SqlArguments& arguments, JobWatcher& watcher) {
   SqlClient::Options options{
       .is_remote = !arguments.cluster.empty(),
       .resumes = !arguments.data_dir.empty(),
-      .make_printer =
-          [form = arguments.output](const ResultShape& shape) { return MakeResultPrinter(form, shape, WriteOutput); },
+      .summarizes_queries = HasLiveArea(),
+      .make_printer = [form = arguments.output](const ResultShape& shape) { return MakePrinter(form, shape); },
       .on_notice = WriteMessage,
       .on_submitted =
           [form = arguments.output](const std::string& job_id) {
             const bool is_json = form == OutputForm::kJson || form == OutputForm::kChangelog;
             WriteOutput(is_json ? fmt::format("{{\"job id\":\"{}\"}}\n", job_id) : job_id + '\n');
           },
-      .poll = [](const std::string& /*job_id*/) { return StopSignal() != 0; }};
+      .poll = [&watcher](const std::string& job_id) { return watcher.Poll(job_id); }};
   for (const std::string& setting : arguments.settings) {
     const size_t equals = setting.find('=');
     options.settings[std::string(Trim(setting.substr(0, equals)))] = setting.substr(equals + 1);
@@ -45,8 +58,9 @@ SqlClient::Options ClientOptions(const SqlArguments& arguments) {
 }
 
 int RunOn(ClusterApi& cluster, const SqlArguments& arguments, const std::vector<std::string>& scripts) {
+  JobWatcher watcher(cluster, arguments.cluster.empty());
   try {
-    SqlClient client(cluster, ClientOptions(arguments));
+    SqlClient client(cluster, ClientOptions(arguments, watcher));
     for (const std::string& plugin : arguments.plugins) client.AddPlugin(plugin);
     for (const std::string& script : scripts) {
       for (const StatementText& statement : SplitScript(script)) {
@@ -54,8 +68,10 @@ int RunOn(ClusterApi& cluster, const SqlArguments& arguments, const std::vector<
         client.Run(statement);
       }
     }
+    if (WantsShell(arguments)) RunShell(client);
     return 0;
   } catch (const Interrupted&) {
+    ClearLiveArea();
     // Without a signal it was a closed pipe, which is no failure.
     return StopSignal() != 0 ? 128 + StopSignal() : 0;
   }
@@ -68,7 +84,7 @@ int RunSql(const SqlArguments& arguments) {
   if (!arguments.init_file.empty()) scripts.push_back(ReadScript(arguments.init_file));
   if (arguments.has_sql) {
     scripts.push_back(CheckedScript(arguments.sql, "the SQL of -e"));
-  } else {
+  } else if (!WantsShell(arguments)) {
     scripts.push_back(ReadScript(arguments.file.empty() || arguments.file == "-" ? "/dev/stdin" : arguments.file));
   }
   CatchStopSignals();

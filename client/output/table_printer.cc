@@ -1,6 +1,7 @@
 #include "client/output/printers.h"
 #include "client/output/text_grid.h"
 #include "common/base/clock.h"
+#include "common/values/terminal_text.h"
 #include "common/values/value_text.h"
 
 namespace millrace {

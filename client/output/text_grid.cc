@@ -1,11 +1,8 @@
 #include "client/output/text_grid.h"
 
-#include <fmt/core.h>
-#include <unicode/uchar.h>
-
 #include <algorithm>
 
-#include "common/values/utf8.h"
+#include "common/values/terminal_text.h"
 
 namespace millrace {
 namespace {
@@ -15,37 +12,6 @@ bool IsPlainAscii(std::string_view text) {
 }
 
 }  // namespace
-
-std::string ForTerminal(std::string_view text, bool keep_line_breaks) {
-  if (IsPlainAscii(text)) return std::string(text);
-  const std::string valid = RepairUtf8(text);
-  std::string shown;
-  for (size_t offset = 0; offset < valid.size();) {
-    const char32_t character = NextCharacter(valid, offset);
-    if (character == '\n') {
-      shown += keep_line_breaks ? "\n" : "\\n";
-    } else if (character == '\t') {
-      shown += "\\t";
-    } else if (u_charType(character) == U_CONTROL_CHAR || u_hasBinaryProperty(character, UCHAR_BIDI_CONTROL)) {
-      shown += fmt::format("\\u{:04x}", static_cast<uint32_t>(character));
-    } else {
-      AppendCharacter(character, shown);
-    }
-  }
-  return shown;
-}
-
-size_t DisplayWidth(std::string_view text) {
-  if (IsAscii(text)) return text.size();
-  size_t width = 0;
-  for (size_t offset = 0; offset < text.size();) {
-    const auto character = static_cast<UChar32>(NextCharacter(text, offset));
-    if ((U_GET_GC_MASK(character) & (U_GC_MN_MASK | U_GC_ME_MASK | U_GC_CF_MASK)) != 0) continue;
-    const int kind = u_getIntPropertyValue(character, UCHAR_EAST_ASIAN_WIDTH);
-    width += kind == U_EA_WIDE || kind == U_EA_FULLWIDTH ? 2 : 1;
-  }
-  return width;
-}
 
 TextGrid::TextGrid(Row header, std::vector<bool> right_aligned)
     : header_(std::move(header)), right_aligned_(std::move(right_aligned)), widths_(header_.size(), 0) {

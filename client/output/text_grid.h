@@ -1,15 +1,9 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace millrace {
-
-// Users' text with its control characters spelt out, so that it cannot drive a terminal.
-std::string ForTerminal(std::string_view text, bool keep_line_breaks = false);
-// In a terminal's cells.
-size_t DisplayWidth(std::string_view text);
 
 // Aligned columns between rules. A column widens to fit what is added, and cuts nothing.
 class TextGrid {

@@ -5,6 +5,7 @@
 
 #include "common/base/text.h"
 #include "common/values/json_text.h"
+#include "common/values/terminal_text.h"
 
 namespace millrace {
 namespace {
@@ -22,16 +23,19 @@ void StartLogging(bool as_json) {
   logger->set_pattern(as_json ? R"({"time":"%Y-%m-%dT%T.%e%z","level":"%l","message":%v})" : "%Y-%m-%d %T.%e %-7l %v");
 }
 
+bool IsLogging() { return logger != nullptr; }
+
 void WriteLog(LogLevel level, fmt::string_view format, fmt::format_args args) {
   if (logger == nullptr) return;
   // Messages quote users' text, which must not forge a line or drive the terminal.
-  std::string line = Excerpt(fmt::vformat(format, args), kLongestMessage);
+  std::string line = ForTerminal(Excerpt(fmt::vformat(format, args), kLongestMessage));
   if (json_lines) {
     std::string quoted;
     AppendJsonString(line, quoted);
     line = std::move(quoted);
   }
-  logger->log(level == LogLevel::kInfo ? spdlog::level::info : spdlog::level::warn, line);
+  constexpr spdlog::level::level_enum kLevels[] = {spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  logger->log(kLevels[static_cast<size_t>(level)], line);
 }
 
 }  // namespace millrace

@@ -1,7 +1,10 @@
+#include <unistd.h>
+
 #include <cstdio>
 
 #include "common/base/error.h"
 #include "common/columns/batch.h"
+#include "common/values/terminal_text.h"
 #include "connectors/sdk/plugin.h"
 
 namespace millrace {
@@ -12,6 +15,7 @@ class PrintSink final : public sdk::Sink {
   explicit PrintSink(sdk::Table& table)
       : stream_(table.options().Boolean("standard-error") ? stderr : stdout),
         prefix_(table.options().String("print-identifier")) {
+    table.traits().summary = stream_ == stderr ? "standard error" : "standard output";
     table.traits().changes = sdk::Changes::kAll;
     table.traits().ignores_keys = table.traits().supports_partitions = true;
     for (size_t i = 0; i < table.columns().size(); ++i)
@@ -31,6 +35,7 @@ class PrintSink final : public sdk::Sink {
       }
       text_ += "]\n";
     }
+    if (is_terminal_) text_ = ForTerminal(text_, true);
     // One call, so that subtasks do not mix their lines.
     if (std::fwrite(text_.data(), 1, text_.size(), stream_) != text_.size() || std::fflush(stream_) != 0) {
       Fail(Fault::kExternal, "cannot print: {}", std::strerror(errno));
@@ -41,6 +46,7 @@ class PrintSink final : public sdk::Sink {
   void AddToPrefix(const std::string& part) { prefix_ += (prefix_.empty() ? "" : ":") + part; }
 
   std::FILE* stream_;
+  const bool is_terminal_ = isatty(fileno(stream_)) != 0;
   std::string prefix_;
   std::vector<sdk::Column<sdk::AsText>> columns_;
   std::string text_;

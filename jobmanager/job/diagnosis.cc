@@ -220,6 +220,7 @@ class Diagnosis {
 
   // A vertex that is busy all the time, and in it the node that takes most of that time.
   void CheckBottlenecks() {
+    if (in_state_ms_ < kSilenceMs) return;
     std::map<int, int> slowest_by_vertex;
     for (int index = 0; index < graph_.nodes_size(); ++index) {
       if (graph_.nodes(index).has_result() && node(index).backpressured() > kBusy) {
