@@ -185,7 +185,7 @@ class Diagnosis {
     }
     if (WaitsForWatermark(planned) && !graph_.batch_mode()) {
       const std::optional<int> slowest = SlowestOf(ClocksOf(index));
-      return fmt::format("it waits for the watermark to pass them; {}, and moves only with newer rows{}",
+      return fmt::format("it waits for the watermark to pass them; {}, and only newer rows{} can move it",
                          WatermarkText(WatermarkOf(node(index))), slowest ? " from " + SlowestSplit(*slowest) : "");
     }
     if (planned.name() == "Calc") return "none has passed its condition";
