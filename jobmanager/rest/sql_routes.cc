@@ -1,5 +1,7 @@
 #include <absl/cleanup/cleanup.h>
 
+#include <atomic>
+
 #include "common/base/text.h"
 #include "jobmanager/rest/json.h"
 #include "jobmanager/rest/routes.h"
@@ -10,6 +12,8 @@ namespace {
 
 constexpr size_t kLargestScript = 16 << 20;
 constexpr size_t kLargestPlugin = 128 << 20;
+// Fewer than the port's connections, so that endless queries leave room for probes and for cancelling.
+constexpr int kMostScripts = 128;
 constexpr int64_t kLeaseMs = 60 * 60'000;
 
 // The one that the parameter "session" names, with its lease renewed.
@@ -36,6 +40,9 @@ void RunIn(ClusterApi& cluster, const proto::SessionRef& session, HttpCall& call
   if (AsciiLower(call.Header("Content-Type")).starts_with("application/json")) {
     throw HttpError(415, "the body is the SQL itself, and not JSON");
   }
+  static std::atomic<int> scripts = 0;
+  const absl::Cleanup leave = [] { --scripts; };
+  if (++scripts > kMostScripts) throw HttpError(429, fmt::format("{} scripts are running already", kMostScripts));
   RunScript(cluster, session, call.ReadBody(kLargestScript), values == "text", call);
 }
 

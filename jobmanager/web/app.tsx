@@ -30,9 +30,19 @@ interface Section {
 const LOGIN_PREFIX = "login=";
 
 const SECTIONS: Section[] = [
-  { path: "jobs", title: "Jobs", icon: "jobs", show: ([job]) => (job ? <JobPage key={job} job={job} /> : <JobsPage />) },
+  {
+    path: "jobs",
+    title: "Jobs",
+    icon: "jobs",
+    show: ([job]) => (job ? <JobPage key={job} job={job} /> : <JobsPage />),
+  },
   { path: "sql", title: "SQL", icon: "sql", show: () => <SqlPage /> },
-  { path: "catalog", title: "Catalog", icon: "table", show: ([database, name]) => <CatalogPage database={database} name={name} /> },
+  {
+    path: "catalog",
+    title: "Catalog",
+    icon: "table",
+    show: ([database, name]) => <CatalogPage database={database} name={name} />,
+  },
   { path: "connectors", title: "Connectors", icon: "plug", show: ([name]) => <ConnectorsPage name={name} /> },
   { path: "workers", title: "Workers", icon: "server", show: () => <WorkersPage /> },
 ];
@@ -55,11 +65,20 @@ function App() {
   return (
     <div className="frame">
       <nav className="sidebar">
-        <a className="brand" href={link("jobs")}><Icon name="waves" />Millrace</a>
+        <a className="brand" href={link("jobs")}>
+          <Icon name="waves" />
+          Millrace
+        </a>
         {SECTIONS.map(({ path, title, icon }) => (
-          <a key={path} href={link(path)} aria-current={path === section.path}><Icon name={icon} />{title}</a>
+          <a key={path} href={link(path)} aria-current={path === section.path}>
+            <Icon name={icon} />
+            {title}
+          </a>
         ))}
-        <button className="plain" onClick={logOut}><Icon name="leave" />Sign out</button>
+        <button className="plain" onClick={logOut}>
+          <Icon name="leave" />
+          Sign out
+        </button>
       </nav>
       <main className="stack">{section.show(rest)}</main>
     </div>

@@ -5,20 +5,23 @@ export const count = (value: number | string): string => whole.format(Number(val
 export const compact = (value: number): string => short.format(value);
 export const percent = (share: number): string => `${Math.round(share * 100)}%`;
 export const sentence = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+export const fullSentence = (text: string): string => sentence(text) + (/[.?]$/.test(text) ? "" : ".");
 
 export function counted(value: number, noun: string): string {
   return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 }
 
 export function rate(perSecond: number | undefined): string {
-  return perSecond === undefined ? "" : `${compact(perSecond < 10 ? Math.round(perSecond * 10) / 10 : Math.round(perSecond))}/s`;
+  return perSecond === undefined
+    ? ""
+    : `${compact(perSecond < 10 ? Math.round(perSecond * 10) / 10 : Math.round(perSecond))}/s`;
 }
 
 export function bytes(size: number | string): string {
   const units = ["B", "KiB", "MiB", "GiB", "TiB"];
   const power = Math.min(Math.floor(Math.log2(Math.max(Number(size), 1)) / 10), units.length - 1);
   const scaled = Number(size) / 1024 ** power;
-  return `${scaled.toFixed(power === 0 || scaled >= 100 ? 0 : 1)} ${units[power]}`;
+  return `${Number(scaled.toFixed(power === 0 || scaled >= 100 ? 0 : 1))} ${units[power]}`;
 }
 
 export function duration(millis: number): string {
@@ -35,6 +38,12 @@ export function duration(millis: number): string {
 /** In the browser's time zone. Swedish dates are ISO 8601's. */
 export const dateTime = (millis: number | string): string => new Date(Number(millis)).toLocaleString("sv");
 export const timeOfDay = (millis: number): string => new Date(millis).toLocaleTimeString("sv");
+
+/** Today's time of day, or else the date. */
+export function moment(millis: number): string {
+  const [date, time] = dateTime(millis).split(" ");
+  return dateTime(Date.now()).startsWith(date) ? time : date;
+}
 
 /** In UTC, in which a TIMESTAMP column's values and its watermark read the same. */
 export function watermark(millis: string | undefined): string {

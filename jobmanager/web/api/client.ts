@@ -8,7 +8,10 @@ export const pass = new Store(localStorage.getItem(PASS_KEY));
 window.addEventListener("storage", () => pass.set(localStorage.getItem(PASS_KEY)));
 
 export class ApiError extends Error {
-  constructor(readonly status: number, message: string) {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
     super(message);
   }
 }
@@ -41,11 +44,16 @@ export async function logIn(secret: string): Promise<void> {
 }
 
 /** Runs a script, and hands over its lines as they come. Throws if it fails, or does not reach its end. */
-export async function runScript(path: string, sql: string, take: (line: ScriptLine) => void, signal?: AbortSignal): Promise<void> {
+export async function runScript(
+  path: string,
+  sql: string,
+  take: (line: ScriptLine) => void,
+  signal?: AbortSignal,
+): Promise<void> {
   const response = await send("POST", `${path}?values=text`, sql, signal);
   const reader = (response.body as ReadableStream<Uint8Array>).pipeThrough(new TextDecoderStream()).getReader();
   let isDone = false;
-  for (let rest = ""; ; ) {
+  for (let rest = ""; ;) {
     const { value } = await reader.read().catch(() => ({ value: undefined }));
     if (value === undefined) break;
     const lines = value.split("\n");

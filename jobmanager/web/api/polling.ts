@@ -23,7 +23,8 @@ export function useLoaded<T>(key: string, load: () => Promise<T>, polls = false)
         const value = isFirst || !document.hidden ? await load() : undefined;
         if (isCurrent && value !== undefined) setState({ key, value });
       } catch (error) {
-        if (isCurrent) setState((old) => ({ key, value: old.key === key ? old.value : undefined, error: messageOf(error) }));
+        if (isCurrent)
+          setState((old) => ({ key, value: old.key === key ? old.value : undefined, error: messageOf(error) }));
       }
       if (isCurrent && polls) timer = window.setTimeout(refresh, POLL_MS - (performance.now() - startedAt), false);
     };

@@ -31,21 +31,33 @@ export function JobActions({ report, onSavepoint }: { report: JobReport; onSavep
   const [open, setOpen] = useState<"rescale" | "savepoint" | "stop" | "cancel">();
   const close = () => setOpen(undefined);
   const { id } = report;
-  const rescale = (form: FormData) => call<void>("PUT", `jobs/${id}/parallelism`, { parallelism: Number(form.get("parallelism")) });
-  const savepoint = (form: FormData) => takeSavepoint(id, "savepoints", { "target-directory": form.get("folder") }).then(onSavepoint);
-  const stop = (form: FormData) => takeSavepoint(id, "stop", { targetDirectory: form.get("folder"), drain: form.has("drain") }).then(onSavepoint);
+  const rescale = (form: FormData) =>
+    call<void>("PUT", `jobs/${id}/parallelism`, { parallelism: Number(form.get("parallelism")) });
+  const savepoint = (form: FormData) =>
+    takeSavepoint(id, "savepoints", { "target-directory": form.get("folder") }).then(onSavepoint);
+  const stop = (form: FormData) =>
+    takeSavepoint(id, "stop", { targetDirectory: form.get("folder"), drain: form.has("drain") }).then(onSavepoint);
   return (
     <>
       <button onClick={() => setOpen("rescale")}>Rescale</button>
       <button onClick={() => setOpen("savepoint")}>Savepoint</button>
       <button onClick={() => setOpen("stop")}>Stop</button>
-      <button className="danger" onClick={() => setOpen("cancel")}>Cancel</button>
+      <button className="danger" onClick={() => setOpen("cancel")}>
+        Cancel
+      </button>
       {open === "rescale" && (
         <Dialog title="Rescale the job" verb="Rescale job" act={rescale} close={close}>
           <p>It takes a checkpoint, and goes on from there with the new parallelism.</p>
           <label>
             Parallelism
-            <input name="parallelism" type="number" min={1} max={HIGHEST_PARALLELISM} placeholder="Empty follows the cluster's size" defaultValue={report.fixed_parallelism || ""} />
+            <input
+              name="parallelism"
+              type="number"
+              min={1}
+              max={HIGHEST_PARALLELISM}
+              placeholder="Empty follows the cluster's size"
+              defaultValue={report.fixed_parallelism || ""}
+            />
           </label>
         </Dialog>
       )}
@@ -66,8 +78,16 @@ export function JobActions({ report, onSavepoint }: { report: JobReport; onSavep
         </Dialog>
       )}
       {open === "cancel" && (
-        <Dialog title="Cancel the job" verb="Cancel job" isDangerous act={() => call<void>("PATCH", `jobs/${id}?mode=cancel`)} close={close}>
-          <p><b>{report.name}</b> ends at once{report.is_query ? "" : ", and keeps its last checkpoint"}.</p>
+        <Dialog
+          title="Cancel the job"
+          verb="Cancel job"
+          isDangerous
+          act={() => call<void>("PATCH", `jobs/${id}?mode=cancel`)}
+          close={close}
+        >
+          <p>
+            <b>{report.name}</b> ends at once{report.is_query ? "" : ", and keeps its last checkpoint"}.
+          </p>
         </Dialog>
       )}
     </>

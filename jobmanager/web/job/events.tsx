@@ -15,7 +15,13 @@ const CHECKPOINT_COLUMNS: Column<Checkpoint>[] = [
   {
     title: "Remark",
     kind: "wide",
-    cell: ({ failure, savepoint }) => failure || (savepoint && <>Savepoint <code>{savepoint}</code></>),
+    cell: ({ failure, savepoint }) =>
+      failure ||
+      (savepoint && (
+        <>
+          Savepoint <code>{savepoint}</code>
+        </>
+      )),
   },
 ];
 
@@ -23,13 +29,24 @@ export function Checkpoints({ report }: { report: JobReport }) {
   if (report.checkpoints.length === 0) {
     return (
       <Card>
-        <Empty>{report.is_query ? <>A query takes checkpoints only with <code>'execution.checkpointing.interval'</code>.</> : "There has been no checkpoint yet."}</Empty>
+        <Empty>
+          {report.is_query ? (
+            <>
+              A query takes checkpoints only with <code>'execution.checkpointing.interval'</code>.
+            </>
+          ) : (
+            "There has been no checkpoint yet."
+          )}
+        </Empty>
       </Card>
     );
   }
   const completed = report.checkpoints.filter((checkpoint) => !checkpoint.failure);
   const series = (field: "duration_ms" | "size_bytes") => [
-    { label: "Latest", points: completed.map((checkpoint) => ({ x: Number(checkpoint.started_at_ms), y: Number(checkpoint[field]) })) },
+    {
+      label: "Latest",
+      points: completed.map((checkpoint) => ({ x: Number(checkpoint.started_at_ms), y: Number(checkpoint[field]) })),
+    },
   ];
   return (
     <>

@@ -7,7 +7,7 @@ import { hasEnded, isSink, type JobView } from "./history";
 import { layOut, type PlacedEdge, type PlacedVertex } from "./layout";
 
 const HOT_SHARE = 0.8;
-const SMALLEST_FIT = 0.6;
+const SMALLEST_FIT = 0.5;
 const TALLEST_FIT = 560;
 
 interface Props {
@@ -26,24 +26,43 @@ function Vertex({ vertex, view, chosen, choose }: Props & { vertex: PlacedVertex
   return (
     <div className={`vertex ${heat}`} style={{ left: vertex.x - width / 2, top: vertex.y - height / 2, width, height }}>
       <header>
-        <span title="Watermark, in UTC"><Icon name="clock" />{time ?? "no watermark"}</span>
+        <span title="Watermark, in UTC">
+          <Icon name="clock" />
+          {time ?? "no watermark"}
+        </span>
         <b title="Parallelism">×{head.parallelism}</b>
       </header>
       {vertex.operators.map((index) => {
         const operator = report.nodes[index];
         const reading = now[index];
-        const [rows, perSecond] = isSink(report, index) ? [reading.rowsIn, reading.rateIn] : [reading.rowsOut, reading.rateOut];
+        const [rows, perSecond] = isSink(report, index)
+          ? [reading.rowsIn, reading.rateIn]
+          : [reading.rowsOut, reading.rateOut];
         return (
-          <button key={index} className="operator" aria-pressed={index === chosen} onClick={() => choose(index)} title={operator.details}>
-            {report.diagnosis.some((finding) => finding.is_problem && finding.node === index) && <Icon name="warning" />}
-            <span className="one-line"><b>{operator.name}</b> {operator.table}</span>
+          <button
+            key={index}
+            className="operator"
+            aria-pressed={index === chosen}
+            onClick={() => choose(index)}
+            title={operator.details}
+          >
+            {report.diagnosis.some((finding) => finding.is_problem && finding.node === index) && (
+              <Icon name="warning" />
+            )}
+            <span className="one-line">
+              <b>{operator.name}</b> {operator.table}
+            </span>
             <output>{hasEnded(report) ? compact(rows) : rate(perSecond)}</output>
           </button>
         );
       })}
       <footer>
-        <span>Busy</span><Meter share={busy} kind="busy" /><output>{percent(busy)}</output>
-        <span>Backpressured</span><Meter share={backpressured} kind="blocked" /><output>{percent(backpressured)}</output>
+        <span>Busy</span>
+        <Meter share={busy} kind="busy" />
+        <output>{percent(busy)}</output>
+        <span>Backpressured</span>
+        <Meter share={backpressured} kind="blocked" />
+        <output>{percent(backpressured)}</output>
       </footer>
     </div>
   );
@@ -69,7 +88,8 @@ export function Graph(props: Props) {
   const whole = Math.min(1, room / layout.width, TALLEST_FIT / layout.height);
   const scale = zoom ?? Math.max(whole, SMALLEST_FIT);
   const drag = (event: PointerEvent<HTMLDivElement>) => {
-    if (event.buttons === 1 && event.pointerType === "mouse") event.currentTarget.scrollBy(-event.movementX, -event.movementY);
+    if (event.buttons === 1 && event.pointerType === "mouse")
+      event.currentTarget.scrollBy(-event.movementX, -event.movementY);
   };
   return (
     <div className="card graph" ref={frame}>
@@ -81,7 +101,12 @@ export function Graph(props: Props) {
                 <path d="M0 0L8 4L0 8z" />
               </marker>
               {layout.edges.map((edge, index) => (
-                <path key={index} d={edge.path} className={flowOf(edge, view) ? "edge flows" : "edge"} markerEnd="url(#arrow)" />
+                <path
+                  key={index}
+                  d={edge.path}
+                  className={flowOf(edge, view) ? "edge flows" : "edge"}
+                  markerEnd="url(#arrow)"
+                />
               ))}
             </svg>
             {layout.edges.map((edge, index) => (
@@ -90,14 +115,22 @@ export function Graph(props: Props) {
                 <b>{rate(flowOf(edge, view))}</b>
               </div>
             ))}
-            {layout.vertices.map((vertex, index) => <Vertex key={index} vertex={vertex} {...props} />)}
+            {layout.vertices.map((vertex, index) => (
+              <Vertex key={index} vertex={vertex} {...props} />
+            ))}
           </div>
         </div>
       </div>
       <div className="zoom">
-        <button aria-label="Zoom out" onClick={() => setZoom(scale / 1.25)}><Icon name="minus" /></button>
-        <button aria-label="Zoom in" onClick={() => setZoom(Math.min(scale * 1.25, 2))}><Icon name="plus" /></button>
-        <button aria-label="Fit" onClick={() => setZoom(whole)}><Icon name="fit" /></button>
+        <button aria-label="Zoom out" onClick={() => setZoom(scale / 1.25)}>
+          <Icon name="minus" />
+        </button>
+        <button aria-label="Zoom in" onClick={() => setZoom(Math.min(scale * 1.25, 2))}>
+          <Icon name="plus" />
+        </button>
+        <button aria-label="Fit" onClick={() => setZoom(whole)}>
+          <Icon name="fit" />
+        </button>
       </div>
     </div>
   );

@@ -15,6 +15,8 @@ export interface Reading {
   busy: number;
   backpressured: number;
   stateBytes: number;
+  /** How far a source's event time is behind the clock. */
+  lagMs?: number;
 }
 
 export interface Sample {
@@ -32,13 +34,15 @@ export interface JobView {
 const histories = new Map<string, Sample[]>();
 
 export const hasEnded = (report: JobReport): boolean => report.ended_at_ms !== "0";
-export const titleOf = (operator: Operator): string => (operator.table ? `${operator.name} ${operator.table}` : operator.name);
+export const titleOf = (operator: Operator): string =>
+  operator.table ? `${operator.name} ${operator.table}` : operator.name;
 
 export function isSink(report: JobReport, index: number): boolean {
   return !report.nodes.some((operator) => operator.inputs.includes(index));
 }
 
 function readingOf(report: JobReport, operator: Operator): Reading {
+  const lag = operator.metrics?.source?.lag_ms;
   const isRunning = report.state === "RUNNING";
   return {
     rowsIn: Number(operator.metrics?.counters.records_in ?? 0),
@@ -46,6 +50,7 @@ function readingOf(report: JobReport, operator: Operator): Reading {
     busy: isRunning ? operator.busy : 0,
     backpressured: isRunning ? operator.backpressured : 0,
     stateBytes: Number(operator.metrics?.state_bytes ?? 0),
+    lagMs: lag === undefined ? undefined : Math.max(Number(lag), 0),
   };
 }
 
@@ -60,7 +65,8 @@ export async function loadJob(job: string): Promise<JobView> {
   now.forEach((reading, index) => {
     if (!base) return;
     // Counters go back to the last checkpoint when the job restarts.
-    const perSecond = (rows: "rowsIn" | "rowsOut") => (Math.max(reading[rows] - base.readings[index][rows], 0) * 1000) / (at - base.at);
+    const perSecond = (rows: "rowsIn" | "rowsOut") =>
+      (Math.max(reading[rows] - base.readings[index][rows], 0) * 1000) / (at - base.at);
     reading.rateIn = perSecond("rowsIn");
     reading.rateOut = perSecond("rowsOut");
   });

@@ -48,8 +48,10 @@ export function layOut(operators: Operator[]): Layout {
   });
 
   const graph = new graphlib.Graph();
-  graph.setGraph({ rankdir: "LR", nodesep: 28, ranksep: 36, marginx: 24, marginy: 24 });
-  chains.forEach((chain, name) => graph.setNode(name, { width: VERTEX_WIDTH, height: VERTEX_FRAME_HEIGHT + chain.length * OPERATOR_HEIGHT }));
+  graph.setGraph({ rankdir: "LR", nodesep: 28, ranksep: 48, marginx: 24, marginy: 24 });
+  chains.forEach((chain, name) =>
+    graph.setNode(name, { width: VERTEX_WIDTH, height: VERTEX_FRAME_HEIGHT + chain.length * OPERATOR_HEIGHT }),
+  );
   links.forEach(({ from, to }) => graph.setEdge(from, to, { width: 64, height: 40, labelpos: "c" }));
   layout(graph);
 
@@ -62,9 +64,16 @@ export function layOut(operators: Operator[]): Layout {
       return { x: box.x + (side * box.width) / 2, y: box.y + Math.max(-reach, Math.min(reach, towards.y - box.y)) };
     };
     const inner = points.slice(1, -1);
-    const path = curveThrough([end(from, 1, inner[0]), ...inner, end(to, -1, inner[inner.length - 1])]);
-    return { x, y, path, senders, isHashed };
+    const [start, finish] = [end(from, 1, inner[0]), end(to, -1, inner[inner.length - 1])];
+    // Between neighbours the one inner point is only the label's, and a single curve is smoother.
+    if (inner.length > 1) return { x, y, path: curveThrough([start, ...inner, finish]), senders, isHashed };
+    return { x, y: (start.y + finish.y) / 2, path: curveThrough([start, finish]), senders, isHashed };
   });
   const { width, height } = graph.graph();
-  return { width, height, edges, vertices: [...chains].map(([name, chain]) => ({ ...graph.node(name), operators: chain })) };
+  return {
+    width,
+    height,
+    edges,
+    vertices: [...chains].map(([name, chain]) => ({ ...graph.node(name), operators: chain })),
+  };
 }

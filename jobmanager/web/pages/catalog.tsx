@@ -12,19 +12,32 @@ import { runSql } from "../sql/session";
 
 function Definition({ entry }: { entry: CatalogEntry }) {
   const path = pathOf(entry);
-  const { value, error } = useLoaded(path, () => ask(`DESCRIBE ${path}; SHOW CREATE ${entry.isView ? "VIEW" : "TABLE"} ${path}`));
+  const { value, error } = useLoaded(path, () =>
+    ask(`DESCRIBE ${path}; SHOW CREATE ${entry.isView ? "VIEW" : "TABLE"} ${path}`),
+  );
   if (!value) return error ? <Notice kind="error">{sentence(error)}</Notice> : null;
   const [description, creation] = value;
   const columns = description.statement.columns
-    .map(({ name }, index) => ({ title: sentence(name), cell: (row: Row) => <code className={index === 0 ? "strong" : ""}>{row[index]}</code> }))
+    .map(({ name }, index) => ({
+      title: sentence(name),
+      cell: (row: Row) => <code className={index === 0 ? "strong" : ""}>{row[index]}</code>,
+    }))
     .filter((_, index) => description.rows.some((row) => row[index]));
   const preview = () => {
     location.hash = link("sql");
-    void runSql(`SELECT * FROM ${path} LIMIT 100`);
+    void runSql(`SELECT * FROM ${path} LIMIT 100`, false);
   };
   return (
     <>
-      <Card title={entry.name} actions={<button onClick={preview}><Icon name="play" />Show 100 rows</button>}>
+      <Card
+        title={entry.name}
+        actions={
+          <button onClick={preview}>
+            <Icon name="play" />
+            Show 100 rows
+          </button>
+        }
+      >
         <Table items={description.rows} columns={columns} />
       </Card>
       <Card title="Definition">
@@ -46,7 +59,9 @@ export function CatalogPage({ database, name }: { database?: string; name?: stri
     <Page title="Catalog" error={error}>
       {entries?.length === 0 && (
         <Card>
-          <Empty>There is no table yet. <a href={link("sql")}>Create one with SQL.</a></Empty>
+          <Empty>
+            There is no table yet. <a href={link("sql")}>Create one with SQL.</a>
+          </Empty>
         </Card>
       )}
       {entries?.[index] && (

@@ -6,13 +6,29 @@ import { Browser } from "../parts/browser";
 import { link } from "../route";
 
 const COLUMNS: Column<Connector["options"][number]>[] = [
-  { title: "Option", cell: (option) => <code className="strong">{option.name}</code> },
-  { title: "Type", cell: (option) => <span className="narrow muted">{option.type}</span> },
   {
-    title: "Default",
-    cell: (option) => (option.required ? <span className="tag">required</span> : <code className="narrow">{option.default}</code>),
+    title: "Option",
+    cell: (option) => (
+      <div className="option">
+        <code className="strong">{option.name}</code>
+        <small>{option.type}</small>
+      </div>
+    ),
   },
-  { title: "Meaning", kind: "wide", cell: (option) => option.description },
+  {
+    title: "Meaning",
+    kind: "wide",
+    cell: (option) => (
+      <>
+        {option.description} {option.required && <span className="tag">required</span>}
+        {option.default !== null && (
+          <small>
+            By default <code>'{option.default}'</code>
+          </small>
+        )}
+      </>
+    ),
+  },
 ];
 
 export function ConnectorsPage({ name }: { name?: string }) {
@@ -24,7 +40,10 @@ export function ConnectorsPage({ name }: { name?: string }) {
     remark: connector.kind,
     keywords: connector.options.map((option) => option.name).join(" "),
   }));
-  const index = Math.max(connectors.findIndex((connector) => connector.name === name), 0);
+  const index = Math.max(
+    connectors.findIndex((connector) => connector.name === name),
+    0,
+  );
   const chosen = connectors[index];
   return (
     <Page title="Connectors" error={error}>

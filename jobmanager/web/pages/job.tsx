@@ -1,9 +1,10 @@
 import { useState } from "react";
 
 import { useLoaded } from "../api/polling";
-import { bytes, compact, count, counted, dateTime, duration, percent, rate, sentence } from "../format";
+import { bytes, compact, count, counted, duration, moment, percent, rate } from "../format";
 import { JobActions } from "../job/actions";
 import { Charts } from "../job/charts";
+import { Diagnosis } from "../job/diagnosis";
 import { Checkpoints, Failures } from "../job/events";
 import { Graph } from "../job/graph";
 import { hasEnded, isSink, type JobView, loadJob, type Reading } from "../job/history";
@@ -28,11 +29,15 @@ function Totals({ view: { report, now } }: { view: JobView }) {
   return (
     <div className="card stats">
       <Stat label="Duration" value={duration(age)}>
-        {report.progress !== undefined && !hasEnded(report) ? `${percent(report.progress)} read` : `from ${dateTime(report.submitted_at_ms)}`}
+        {report.progress !== undefined && !hasEnded(report)
+          ? `${percent(report.progress)} read`
+          : `from ${moment(Number(report.submitted_at_ms))}`}
       </Stat>
       <Flow label="Rows read" readings={now.filter((_, index) => report.nodes[index].inputs.length === 0)} />
       <Flow label="Rows written" readings={now.filter((_, index) => isSink(report, index))} />
-      <Stat label="Parallelism" value={report.parallelism}>{report.slots > 0 && `on ${counted(report.slots, "slot")}`}</Stat>
+      <Stat label="Parallelism" value={report.parallelism}>
+        {report.slots > 0 && `on ${counted(report.slots, "slot")}`}
+      </Stat>
       <Stat label="Checkpoints" value={count(report.completed_checkpoints)}>
         {report.failed_checkpoints !== "0" ? (
           <span className="problem">{count(report.failed_checkpoints)} failed</span>
@@ -49,21 +54,15 @@ function Totals({ view: { report, now } }: { view: JobView }) {
 
 function Body({ view }: { view: JobView }) {
   const { report } = view;
-  const [tab, setTab] = useState<typeof TABS[number]>(hasEnded(report) ? "Operators" : "Charts");
+  const [tab, setTab] = useState<(typeof TABS)[number]>(hasEnded(report) ? "Operators" : "Charts");
   const [chosen, choose] = useState<number>();
   return (
     <>
       <Totals view={view} />
+      <Diagnosis report={report} choose={choose} />
       <Graph view={view} chosen={chosen} choose={choose} />
-      {chosen !== undefined && <OperatorDetails operator={report.nodes[chosen]} close={() => choose(undefined)} />}
-      {report.diagnosis.length > 0 && (
-        <div className="diagnosis">
-          {report.diagnosis.map((finding, index) => (
-            <Notice key={index} kind={!finding.is_problem ? "info" : report.state === "FAILED" ? "error" : "warning"}>
-              <b>{sentence(finding.text)}.</b> {finding.advice && `${sentence(finding.advice)}.`}
-            </Notice>
-          ))}
-        </div>
+      {chosen !== undefined && (
+        <OperatorDetails key={chosen} operator={report.nodes[chosen]} index={chosen} close={() => choose(undefined)} />
       )}
       <Tabs tabs={TABS} chosen={tab} choose={(next) => setTab(next)} counts={{ Failures: report.failures.length }} />
       {tab === "Charts" && <Charts view={view} />}
@@ -87,8 +86,17 @@ export function JobPage({ job }: { job: string }) {
     </>
   );
   return (
-    <Page title={report.name} beside={labels} error={error} actions={!hasEnded(report) && <JobActions report={report} onSavepoint={setSavepoint} />}>
-      {savepoint && <Notice kind="good">The savepoint is in <code>{savepoint}</code></Notice>}
+    <Page
+      title={report.name}
+      beside={labels}
+      error={error}
+      actions={!hasEnded(report) && <JobActions report={report} onSavepoint={setSavepoint} />}
+    >
+      {savepoint && (
+        <Notice kind="good">
+          The savepoint is in <code>{savepoint}</code>
+        </Notice>
+      )}
       <Body key={report.id} view={view} />
     </Page>
   );

@@ -10,8 +10,14 @@ const COLUMNS: Column<JobSummary>[] = [
     kind: "wide",
     cell: (job) => (
       <>
-        <a className="strong one-line" href={link("jobs", job.jid)}>{job.name}</a>
-        {job.problem && <span className="problem one-line" title={job.problem}>{sentence(job.problem)}</span>}
+        <a className="strong one-line" href={link("jobs", job.jid)}>
+          {job.name}
+        </a>
+        {job.problem && (
+          <span className="problem one-line" title={job.problem}>
+            {sentence(job.problem)}
+          </span>
+        )}
       </>
     ),
   },
@@ -48,7 +54,9 @@ function Totals({ overview, jobs }: { overview: Overview; jobs: JobSummary[] }) 
 export function JobsPage() {
   const overview = usePolled<Overview>("overview").value;
   const { value, error } = usePolled<{ jobs: JobSummary[] }>("jobs/overview");
-  const jobs = [...(value?.jobs ?? [])].sort((a, b) => b["end-time"] - a["end-time"] || b["start-time"] - a["start-time"]);
+  const jobs = [...(value?.jobs ?? [])].sort(
+    (a, b) => b["end-time"] - a["end-time"] || b["start-time"] - a["start-time"],
+  );
   const running = jobs.filter((job) => job["end-time"] < 0);
   const ended = jobs.filter((job) => job["end-time"] >= 0);
   return (
@@ -62,7 +70,15 @@ export function JobsPage() {
         <>
           <Totals overview={overview} jobs={running} />
           <Card title="Running">
-            <Table items={running} columns={COLUMNS} empty={<>No job is running. <a href={link("sql")}>Write some SQL</a> to start one.</>} />
+            <Table
+              items={running}
+              columns={COLUMNS}
+              empty={
+                <>
+                  No job is running. <a href={link("sql")}>Write some SQL</a> to start one.
+                </>
+              }
+            />
           </Card>
           {ended.length > 0 && (
             <Card title="Ended">

@@ -9,7 +9,9 @@ export function LoginPage({ linkError }: { linkError: string }) {
   const [error, setError] = useState("");
   const submit = (event: FormEvent<HTMLFormElement>) => {
     event.preventDefault();
-    logIn(String(new FormData(event.currentTarget).get("token")).trim()).catch((failure) => setError(messageOf(failure)));
+    logIn(String(new FormData(event.currentTarget).get("token")).trim()).catch((failure) =>
+      setError(messageOf(failure)),
+    );
   };
   return (
     <form className="card login" onSubmit={submit}>

@@ -5,9 +5,9 @@ import { useLoaded } from "../api/polling";
 import { counted, duration, quoteName } from "../format";
 import { Notice, Page, State } from "../parts/basics";
 import { Icon } from "../parts/icon";
-import { Editor, scriptOf } from "../sql/editor";
+import { Editor, HighlightedSql, scriptOf } from "../sql/editor";
 import { ResultView } from "../sql/result_view";
-import { latestRun, runSql, stopSql } from "../sql/session";
+import { endSession, latestRun, runSql, stopSql } from "../sql/session";
 import { useStore } from "../store";
 
 export function SqlPage() {
@@ -19,21 +19,47 @@ export function SqlPage() {
   const summary = run && (
     <>
       <State state={run.state} />
-      <span className="muted">{run.state === "FINISHED" && `${counted(run.results.length, "statement")} in `}{duration(run.elapsedMs)}</span>
+      <span className="muted">
+        {run.state === "FINISHED" && `${counted(run.results.length, "statement")} in `}
+        {duration(run.elapsedMs)}
+      </span>
     </>
   );
   const actions = (
     <>
-      <button onClick={stopSql} disabled={!isRunning}><Icon name="stop" />Stop</button>
-      <button className="primary" onClick={start} title="Ctrl-Enter"><Icon name="play" />Run</button>
+      <button className="plain" onClick={endSession} title="Drops the settings and temporary tables">
+        New session
+      </button>
+      <button onClick={stopSql} disabled={!isRunning}>
+        <Icon name="stop" />
+        Stop
+      </button>
+      <button className="primary" onClick={(click) => click.detail < 2 && start()} title="Ctrl-Enter">
+        <Icon name="play" />
+        Run
+      </button>
     </>
   );
   return (
     <Page title="SQL" beside={summary} actions={actions}>
-      <Editor editor={editor} tables={catalog.map(({ name }) => (/^[a-z_]\w*$/i.test(name) ? name : quoteName(name)))} error={run?.error} run={start} />
-      {run?.error && <Notice kind="error"><pre>{run.error}</pre></Notice>}
+      <Editor
+        editor={editor}
+        tables={catalog.map(({ name }) => (/^[a-z_]\w*$/i.test(name) ? name : quoteName(name)))}
+        error={run?.caption ? undefined : run?.error}
+        run={start}
+      />
+      {run?.caption && <HighlightedSql sql={run.caption} />}
+      {run?.error && (
+        <Notice kind="error">
+          <pre>{run.error}</pre>
+        </Notice>
+      )}
       {run?.results.map((result, index) => (
-        <ResultView key={`${run.startedAt} ${index}`} result={result} isRunning={isRunning && index === run.results.length - 1} />
+        <ResultView
+          key={`${run.startedAt} ${index}`}
+          result={result}
+          isRunning={isRunning && index === run.results.length - 1}
+        />
       ))}
     </Page>
   );

@@ -14,7 +14,9 @@ function Slots({ worker }: { worker: Worker }) {
       ) : (
         Array.from({ length: worker.slotsNumber }, (_, slot) => <i key={slot} className={slot < used ? "used" : ""} />)
       )}
-      <span>{used} of {worker.slotsNumber}</span>
+      <span>
+        {used} of {worker.slotsNumber}
+      </span>
     </span>
   );
 }
@@ -34,7 +36,15 @@ export function WorkersPage() {
     <Page title="Workers" error={error}>
       {value && (
         <Card>
-          <Table items={value.taskmanagers} columns={COLUMNS} empty={<>No worker has joined. Start one with <code>millrace taskmanager</code>.</>} />
+          <Table
+            items={value.taskmanagers}
+            columns={COLUMNS}
+            empty={
+              <>
+                No worker has joined. Start one with <code>millrace taskmanager</code>.
+              </>
+            }
+          />
         </Card>
       )}
     </Page>

@@ -75,7 +75,12 @@ export function Meter({ share, kind = "" }: { share: number; kind?: "busy" | "bl
   );
 }
 
-export function Tabs<T extends string>(props: { tabs: readonly T[]; chosen: T; choose(tab: T): void; counts?: Partial<Record<T, number>> }) {
+export function Tabs<T extends string>(props: {
+  tabs: readonly T[];
+  chosen: T;
+  choose(tab: T): void;
+  counts?: Partial<Record<T, number>>;
+}) {
   return (
     <div className="tabs" role="tablist">
       {props.tabs.map((tab) => (
@@ -103,7 +108,9 @@ export function Table<T>({ items, columns, empty }: { items: T[]; columns: Colum
         <thead>
           <tr>
             {columns.map((column) => (
-              <th key={column.title} className={column.kind}>{column.title}</th>
+              <th key={column.title} className={column.kind}>
+                {column.title}
+              </th>
             ))}
           </tr>
         </thead>
@@ -111,7 +118,9 @@ export function Table<T>({ items, columns, empty }: { items: T[]; columns: Colum
           {items.map((item, index) => (
             <tr key={index}>
               {columns.map((column) => (
-                <td key={column.title} className={column.kind}>{column.cell(item, index)}</td>
+                <td key={column.title} className={column.kind}>
+                  {column.cell(item, index)}
+                </td>
               ))}
             </tr>
           ))}

@@ -11,11 +11,18 @@ export interface Choice {
 /** A list that can be filtered, beside the chosen item. */
 export function Browser({ choices, chosen, children }: { choices: Choice[]; chosen?: Choice; children: ReactNode }) {
   const [filter, setFilter] = useState("");
-  const shown = choices.filter(({ name, keywords }) => `${name} ${keywords ?? ""}`.toLowerCase().includes(filter.toLowerCase()));
+  const shown = choices.filter(({ name, keywords }) =>
+    `${name} ${keywords ?? ""}`.toLowerCase().includes(filter.toLowerCase()),
+  );
   return (
     <div className="browser">
       <nav className="card">
-        <input type="search" placeholder="Filter" aria-label="Filter" onChange={(event) => setFilter(event.target.value)} />
+        <input
+          type="search"
+          placeholder="Filter"
+          aria-label="Filter"
+          onChange={(event) => setFilter(event.target.value)}
+        />
         {shown.map((choice) => (
           <a key={choice.href} href={choice.href} aria-current={choice === chosen}>
             <span className="one-line">{choice.name}</span>

@@ -1,7 +1,7 @@
 import { Chart, Filler, LinearScale, LineController, LineElement, PointElement, Tooltip } from "chart.js";
 import { useEffect, useRef } from "react";
 
-import { timeOfDay } from "../format";
+import { bytes, timeOfDay } from "../format";
 import { Card } from "./basics";
 
 Chart.register(Filler, LinearScale, LineController, LineElement, PointElement, Tooltip);
@@ -19,11 +19,12 @@ interface Props {
   title: string;
   series: Series[];
   format(value: number): string;
-  max?: number;
+  /** The axis goes at least this high. */
+  reaches?: number;
   showsPoints?: boolean;
 }
 
-export function TimeChart({ title, series, format, max, showsPoints }: Props) {
+export function TimeChart({ title, series, format, reaches, showsPoints }: Props) {
   const canvas = useRef<HTMLCanvasElement>(null);
   const chart = useRef<Chart<"line">>();
   useEffect(() => {
@@ -37,6 +38,8 @@ export function TimeChart({ title, series, format, max, showsPoints }: Props) {
     const colour = (name: string) => style.getPropertyValue(`--${name}`).trim();
     const times = series.flatMap(({ points }) => points.map(({ x }) => x));
     const end = times.length > 0 ? Math.max(...times) : Date.now();
+    const peak = Math.max(4, ...series.flatMap(({ points }) => points.map(({ y }) => y)));
+    const stepSize = format === bytes ? 2 ** Math.ceil(Math.log2(peak / 4)) : undefined;
     const ticks = { color: colour("muted"), font: { family: style.fontFamily, size: 11 }, maxTicksLimit: 5 };
     chart.current.data.datasets = series.map(({ label, points }, index) => ({
       label,
@@ -44,6 +47,7 @@ export function TimeChart({ title, series, format, max, showsPoints }: Props) {
       borderColor: colour(`series-${index % COLOURS}`),
       backgroundColor: `${colour(`series-${index % COLOURS}`)}1f`,
       fill: series.length === 1,
+      clip: 4,
       borderWidth: 2,
       pointRadius: showsPoints ? 2.5 : 0,
     }));
@@ -61,9 +65,9 @@ export function TimeChart({ title, series, format, max, showsPoints }: Props) {
         },
         y: {
           min: 0,
-          max,
+          suggestedMax: reaches,
           grid: { color: colour("line"), drawBorder: false },
-          ticks: { ...ticks, precision: max ? undefined : 0, callback: (value) => format(Number(value)) },
+          ticks: { ...ticks, stepSize, precision: reaches ? undefined : 0, callback: (value) => format(Number(value)) },
         },
       },
       plugins: {

@@ -34,8 +34,12 @@ export function Dialog({ title, verb, isDangerous, act, close, children }: Props
         {children}
         {error && <Notice kind="error">{sentence(error)}</Notice>}
         <div className="actions">
-          <button type="button" onClick={close}>Close</button>
-          <button className={isDangerous ? "danger solid" : "primary"} disabled={isBusy}>{isBusy ? "Working…" : verb}</button>
+          <button type="button" onClick={close}>
+            Close
+          </button>
+          <button className={isDangerous ? "danger solid" : "primary"} disabled={isBusy}>
+            {isBusy ? "Working…" : verb}
+          </button>
         </div>
       </form>
     </dialog>

@@ -9,17 +9,22 @@ import { type MutableRefObject, useEffect, useRef } from "react";
 const DRAFT_KEY = "millrace.draft";
 const MODE = "text/x-flink-sql";
 
-const KEYWORDS = `add after all alter and as asc begin between by case cast columns comment create cross cumulate current database
-  databases day define delete desc describe descriptor distinct drain drop else end enforced except execute exists explain following
-  for from full function functions group having hop hour if in inner insert intersect interval into is job jobs join key lateral left
-  like limit match_recognize measures metadata minute month not of on or order outer over overwrite partition partitioned pattern
-  preceding primary range reset right rows savepoint second select session set show statement stop system_time table tables temporary
-  then tumble unbounded union unnest use using values view views virtual watermark when where window with year`.split(/\s+/);
-const TYPES = `array bigint binary boolean bytes char date decimal double float int map multiset row smallint string time timestamp
+const KEYWORDS =
+  `add after all alter and as asc begin between by case cast columns comment create cross cumulate current database
+  databases day define delete desc describe descriptor distinct drain drop else end enforced except execute
+  exists explain following for from full function functions group having hop hour if in inner insert intersect
+  interval into is job jobs join key lateral left like limit match_recognize measures metadata minute month not
+  of on or order outer over overwrite partition partitioned pattern preceding primary range reset right rows
+  savepoint second select session set show statement stop system_time table tables temporary then tumble
+  unbounded union unnest use using values view views virtual watermark when where window with year`.split(
+    /\s+/,
+  );
+const TYPES =
+  `array bigint binary boolean bytes char date decimal double float int map multiset row smallint string time timestamp
   timestamp_ltz tinyint varbinary varchar`.split(/\s+/);
 
 const EXAMPLE = `-- Ctrl-Enter runs the selection, or else everything. Ctrl-Space completes a word.
-CREATE TEMPORARY TABLE IF NOT EXISTS orders (
+CREATE TEMPORARY TABLE IF NOT EXISTS example_orders (
   shop  INT,
   cents INT
 ) WITH (
@@ -29,9 +34,8 @@ CREATE TEMPORARY TABLE IF NOT EXISTS orders (
 );
 
 SELECT shop, COUNT(*) AS orders, SUM(CAST(cents AS BIGINT)) * 0.01 AS revenue
-FROM orders
-GROUP BY shop;
-`;
+FROM example_orders
+GROUP BY shop;`;
 
 const setOf = (words: string[]) => Object.fromEntries(words.map((word) => [word, true]));
 
@@ -49,8 +53,14 @@ CodeMirror.defineMIME(MODE, {
 function complete(editor: CodeMirror.Editor, tables: string[]): CodeMirror.Hints {
   const to = editor.getCursor();
   const typed = /\w*$/.exec(editor.getLine(to.line).slice(0, to.ch))?.[0] ?? "";
-  const words = [...tables, ...[...KEYWORDS, ...TYPES].map((word) => word.toUpperCase()), ...(editor.getValue().match(/[a-z_]\w+/gi) ?? [])];
-  const list = [...new Set(words)].filter((word) => word !== typed && word.toLowerCase().startsWith(typed.toLowerCase()));
+  const words = [
+    ...tables,
+    ...[...KEYWORDS, ...TYPES].map((word) => word.toUpperCase()),
+    ...(editor.getValue().match(/[a-z_]\w+/gi) ?? []),
+  ];
+  const list = [...new Set(words)].filter(
+    (word) => word !== typed && word.toLowerCase().startsWith(typed.toLowerCase()),
+  );
   return { list, from: { line: to.line, ch: to.ch - typed.length }, to };
 }
 
@@ -80,6 +90,7 @@ export function Editor(props: Props) {
       mode: MODE,
       theme: "millrace",
       lineNumbers: true,
+      lineWrapping: true,
       matchBrackets: true,
       autofocus: true,
       screenReaderLabel: "SQL",
@@ -113,6 +124,12 @@ export function Editor(props: Props) {
 
 export function HighlightedSql({ sql }: { sql: string }) {
   const spans: JSX.Element[] = [];
-  CodeMirror.runMode(sql, MODE, (text, style) => spans.push(<span key={spans.length} className={style ? `cm-${style}` : ""}>{text}</span>));
+  CodeMirror.runMode(sql, MODE, (text, style) =>
+    spans.push(
+      <span key={spans.length} className={style ? `cm-${style}` : ""}>
+        {text}
+      </span>,
+    ),
+  );
   return <pre className="cm-s-millrace">{spans}</pre>;
 }

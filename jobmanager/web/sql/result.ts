@@ -36,7 +36,9 @@ export class Result {
     if (places.length > 0) this.places.set(key, places);
     else this.places.delete(key);
     if (this.rowCount > LARGEST_UPDATING_TABLE) {
-      throw new Error(`the result has more than ${LARGEST_UPDATING_TABLE} rows that may still change; add a LIMIT, or use the shell`);
+      throw new Error(
+        `the result has more than ${LARGEST_UPDATING_TABLE} rows that may still change; add a LIMIT, or use the shell`,
+      );
     }
   }
 

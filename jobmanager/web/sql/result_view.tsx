@@ -10,7 +10,15 @@ const FORMS = ["Table", "Changelog"] as const;
 const NUMERIC = /^(TINYINT|SMALLINT|INT|BIGINT|FLOAT|DOUBLE|DECIMAL)\b/;
 const LONGEST_CELL = 2000;
 
-function Grid({ result, lines, follows }: { result: Result; lines: { op?: Change["op"]; row: Row }[]; follows: boolean }) {
+function Grid({
+  result,
+  lines,
+  follows,
+}: {
+  result: Result;
+  lines: { op?: Change["op"]; row: Row }[];
+  follows: boolean;
+}) {
   const { columns } = result.statement;
   const kinds = columns.map(({ type }) => (NUMERIC.test(type) ? "number" : undefined));
   const frame = useRef<HTMLDivElement>(null);
@@ -30,7 +38,10 @@ function Grid({ result, lines, follows }: { result: Result; lines: { op?: Change
           <tr>
             {lines[0]?.op && <th>op</th>}
             {columns.map(({ name, type }, index) => (
-              <th key={index} className={kinds[index]}>{name}<small>{type}</small></th>
+              <th key={index} className={kinds[index]}>
+                {name}
+                <small>{type}</small>
+              </th>
             ))}
             <th className="wide" />
           </tr>
@@ -41,7 +52,13 @@ function Grid({ result, lines, follows }: { result: Result; lines: { op?: Change
               {op && <td className="op">{op}</td>}
               {row.map((value, index) => (
                 <td key={index} className={kinds[index]}>
-                  {value === null ? <i>NULL</i> : value.length > LONGEST_CELL ? `${value.slice(0, LONGEST_CELL)}…` : value}
+                  {value === null ? (
+                    <i>NULL</i>
+                  ) : value.length > LONGEST_CELL ? (
+                    `${value.slice(0, LONGEST_CELL)}…`
+                  ) : (
+                    value
+                  )}
                 </td>
               ))}
               <td />
@@ -55,7 +72,7 @@ function Grid({ result, lines, follows }: { result: Result; lines: { op?: Change
 
 function Rows({ result, isRunning }: { result: Result; isRunning: boolean }) {
   const { statement } = result;
-  const [form, setForm] = useState<typeof FORMS[number]>("Table");
+  const [form, setForm] = useState<(typeof FORMS)[number]>("Table");
   const isTable = form === "Table";
   const total = isTable ? result.rowCount : result.changeCount;
   const showsLast = !statement.bounded && !(isTable && statement.updates);
@@ -63,13 +80,21 @@ function Rows({ result, isRunning }: { result: Result; isRunning: boolean }) {
   const title = (
     <>
       {counted(total, isTable ? "row" : "change")}
-      {total > SHOWN_ROWS && <span className="muted">, of which the {showsLast ? "last" : "first"} {count(SHOWN_ROWS)} are shown</span>}
+      {total > SHOWN_ROWS && (
+        <span className="muted">
+          , of which the {showsLast ? "last" : "first"} {count(SHOWN_ROWS)} are shown
+        </span>
+      )}
     </>
   );
   const actions = (
     <>
       {statement.updates && <Tabs tabs={FORMS} chosen={form} choose={(next) => setForm(next)} />}
-      {statement.job && <a className="button" href={link("jobs", statement.job)}>Open job</a>}
+      {statement.job && (
+        <a className="button" href={link("jobs", statement.job)}>
+          Open job
+        </a>
+      )}
     </>
   );
   return (
@@ -85,14 +110,22 @@ export function ResultView({ result, isRunning }: { result: Result; isRunning: b
   const hasRows = statement.columns.length > 0;
   return (
     <>
-      {result.notices.map((notice, index) => <Notice key={index} kind="info">{sentence(notice)}</Notice>)}
+      {result.notices.map((notice, index) => (
+        <Notice key={index} kind="info">
+          {sentence(notice)}
+        </Notice>
+      ))}
       {!hasRows && statement.job && (
         <Notice kind="good">
           The job of line {statement.line} is submitted; its delivery is {statement.guarantee}.{" "}
           <a href={link("jobs", statement.job)}>Open job</a>
         </Notice>
       )}
-      {hasRows && statement["plain-text"] && <Card><pre>{result.table().join("\n")}</pre></Card>}
+      {hasRows && statement["plain-text"] && (
+        <Card>
+          <pre>{result.table().join("\n")}</pre>
+        </Card>
+      )}
       {hasRows && !statement["plain-text"] && <Rows result={result} isRunning={isRunning} />}
     </>
   );

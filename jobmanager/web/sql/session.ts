@@ -15,6 +15,8 @@ export interface Run {
   startedAt: number;
   elapsedMs: number;
   error?: string;
+  /** The script, where it is not the editor's. */
+  caption?: string;
 }
 
 export const latestRun = new Store<Run | undefined>(undefined);
@@ -38,7 +40,9 @@ async function openSession(): Promise<string> {
     if (sessionStorage.getItem(SESSION_KEY)) {
       // To go on would run the script without the settings and temporary tables that it may rely on.
       sessionStorage.removeItem(SESSION_KEY);
-      throw new Error("the session has ended, with its settings and temporary tables; run the script again to start a new one");
+      throw new Error(
+        "the session has ended, with its settings and temporary tables; run the script again to start a new one",
+      );
     }
     sessionStorage.setItem(SESSION_KEY, (await call<{ session: string }>("POST", "sessions")).session);
   }
@@ -49,11 +53,28 @@ export function stopSql(): void {
   running?.abort();
 }
 
-export async function runSql(sql: string): Promise<void> {
+/** Drops the settings and temporary tables. */
+export function endSession(): void {
+  const session = sessionStorage.getItem(SESSION_KEY);
+  sessionStorage.removeItem(SESSION_KEY);
+  stopSql();
+  running = undefined;
+  latestRun.set(undefined);
+  // If this fails, its lease runs out instead.
+  if (session && pass.get()) call("DELETE", `sessions/${session}`).catch(() => undefined);
+}
+
+export async function runSql(sql: string, isFromEditor = true): Promise<void> {
   stopSql();
   const control = new AbortController();
   running = control;
-  const run: Run = { results: [], state: "RUNNING", startedAt: Date.now(), elapsedMs: 0 };
+  const run: Run = {
+    results: [],
+    state: "RUNNING",
+    startedAt: Date.now(),
+    elapsedMs: 0,
+    caption: isFromEditor ? undefined : sql,
+  };
   const show = () => running === control && latestRun.set({ ...run, elapsedMs: Date.now() - run.startedAt });
   const take = (line: ScriptLine) => {
     const current = run.results[run.results.length - 1];
@@ -76,9 +97,4 @@ export async function runSql(sql: string): Promise<void> {
 }
 
 setInterval(() => pass.get() && keepSession().catch(() => false), HEARTBEAT_MS);
-pass.subscribe(() => {
-  if (pass.get()) return;
-  stopSql();
-  running = undefined;
-  latestRun.set(undefined);
-});
+pass.subscribe(() => pass.get() ?? endSession());
