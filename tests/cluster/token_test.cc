@@ -1,9 +1,12 @@
+#include <gmock/gmock.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <gtest/gtest.h>
 
+#include "common/base/clock.h"
 #include "common/rpc/rpc.h"
+#include "jobmanager/server/http_routes.h"
+#include "jobmanager/server/logins.h"
 #include "proto/services.pb.h"
-#include "tests/support/cluster.h"
+#include "tests/web/http_client.h"
 
 namespace millrace::testing {
 namespace {
@@ -52,6 +55,38 @@ TEST(TokenTest, EveryRpcRefusesACallWithoutTheToken) {
   EXPECT_EQ(Call(job_manager, list, right), grpc::OK);
   EXPECT_EQ(Call(stranger, list, right), grpc::UNAVAILABLE);
   EXPECT_EQ(Call(in_clear, list, right), grpc::UNAVAILABLE);
+}
+
+TEST(TokenTest, EveryHttpRouteRefusesARequestWithoutTheToken) {
+  TestCluster cluster(1);
+  Logins logins(cluster.token());
+  const std::string foreign_pass = Logins("another token").LogIn("another token", WallMillis());
+  const std::string stale_pass = logins.LogIn(cluster.token(), 0);
+  const std::string worker = "http://127.0.0.1:" + std::to_string(cluster.worker(0).http_port);
+
+  std::vector<std::string> open;
+  for (const HttpRoute& route : JobManagerRoutes(cluster.api(), logins, {})) {
+    SCOPED_TRACE(route.method + ' ' + route.path);
+    const auto status_of = [&](const std::string& base, const std::string& authorization) {
+      return Curl(base + route.path, {"--request", route.method, "--header", "Authorization:" + authorization}).status;
+    };
+    if (route.access != HttpAccess::kMonitoring) EXPECT_EQ(status_of(worker, "Bearer " + cluster.token()), 404);
+    if (route.access != HttpAccess::kToken) {
+      open.push_back(route.path);
+      EXPECT_EQ(status_of(UrlOf(cluster), ""), route.path == "/login" ? 401 : 200);
+      continue;
+    }
+    for (const std::string& base : {UrlOf(cluster), UrlOf(cluster) + "/v1"}) {
+      for (const std::string& header :
+           {std::string(), "Bearer " + cluster.token() + '0', "Bearer " + foreign_pass, "Bearer " + stale_pass}) {
+        EXPECT_EQ(status_of(base, header), 401) << header;
+      }
+      EXPECT_THAT(status_of(base, "Bearer " + cluster.token()), ::testing::AnyOf(200, 400, 404));
+    }
+  }
+  EXPECT_THAT(open, ::testing::UnorderedElementsAre("/healthz", "/readyz", "/metrics", "/discovery", "/", "/app.js",
+                                                    "/app.css", "/login"));
+  EXPECT_EQ(Curl(UrlOf(cluster) + "/no/such/route").status, 401);
 }
 
 }  // namespace
