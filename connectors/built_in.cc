@@ -8,6 +8,8 @@ void RegisterDatagen(sdk::Registry& registry);
 void RegisterFaker(sdk::Registry& registry);
 void RegisterFilesystem(sdk::Registry& registry);
 void RegisterJdbc(sdk::Registry& registry);
+void RegisterMysqlCdc(sdk::Registry& registry);
+void RegisterPostgresCdc(sdk::Registry& registry);
 void RegisterPrint(sdk::Registry& registry);
 void RegisterSimulations(sdk::Registry& registry);
 void RegisterSocket(sdk::Registry& registry);
@@ -19,6 +21,8 @@ void RegisterBuiltInConnectors(sdk::Registry& registry) {
   RegisterFaker(registry);
   RegisterFilesystem(registry);
   RegisterJdbc(registry);
+  RegisterMysqlCdc(registry);
+  RegisterPostgresCdc(registry);
   RegisterPrint(registry);
   RegisterSimulations(registry);
   RegisterSocket(registry);

@@ -31,6 +31,12 @@ bool DbTable::CanOrderBy(const std::vector<std::string>& names) const {
   return !names.empty() && std::ranges::all_of(ColumnsNamed(names), &DbColumn::is_ordered);
 }
 
+void DbTable::RequireTransactions(std::string_view purpose) const {
+  if (has_transactions) return;
+  Fail(Fault::kUser, "{} has no transactions, which {} needs. Run: ALTER TABLE {} ENGINE = InnoDB;", title(), purpose,
+       quoted);
+}
+
 size_t DbTable::Include(const DbColumn& column) {
   const size_t index = std::ranges::find(columns, column.name, &DbColumn::name) - columns.begin();
   if (index == columns.size()) columns.push_back(column);

@@ -56,6 +56,7 @@ struct DbTable {
   std::vector<DbColumn> columns;
   std::vector<std::string> primary_key;
   std::vector<std::vector<std::string>> unique_keys;  // The primary key too.
+  bool has_transactions = true;
 
   std::string title() const { return schema + '.' + name; }
   // The column of that name, or else of that name in another letter case; -1 if there is none.
@@ -66,6 +67,8 @@ struct DbTable {
   std::vector<DbColumn> ColumnsNamed(const std::vector<std::string>& names) const;
   // Whether rows can be read in the order of these columns, and from a given row on.
   bool CanOrderBy(const std::vector<std::string>& names) const;
+  // Throws Error(kUser) unless it has them, saying that they are needed for `purpose`.
+  void RequireTransactions(std::string_view purpose) const;
   // Adds the column unless it is there, and gives its index.
   size_t Include(const DbColumn& column);
   // From rows of a key's name, whether it is primary ("1"), and one of its columns.

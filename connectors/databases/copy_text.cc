@@ -24,25 +24,24 @@ void EscapeForCopy(std::string& text, size_t begin) {
   }
 }
 
+char* UnescapeFromCopy(std::string_view value, char* out) {
+  for (size_t escape = 0; (escape = value.find('\\')) != std::string_view::npos; value.remove_prefix(escape + 2)) {
+    out += value.copy(out, escape);
+    *out++ = kSpecial.at(kEscaped.find(value.at(escape + 1)));
+  }
+  return out + value.copy(out, value.size());
+}
+
 CopyValues::CopyValues(std::string_view text, size_t width) : plain_(text.size(), '\0') {
-  char* begin = plain_.data();
-  char* end = begin;
-  bool is_null = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char letter = text[i];
-    if (letter == '\t' || letter == '\n') {
-      values_.push_back(is_null ? Text() : Text(begin, end));
-      if ((letter == '\n') != (values_.size() % width == 0))
-        Fail(Fault::kUser, "rows were staged with other columns than the table has now");
-      begin = end;
-      is_null = false;
-    } else if (letter != '\\') {
-      *end++ = letter;
-    } else if (text.at(++i) == 'N') {
-      is_null = true;
-    } else {
-      *end++ = kSpecial.at(kEscaped.find(text[i]));
-    }
+  char* out = plain_.data();
+  for (size_t begin = 0, end = 0; end < text.size(); ++end) {
+    if (text[end] != '\t' && text[end] != '\n') continue;
+    const std::string_view value = text.substr(begin, end - begin);
+    values_.push_back(value == kCopyNull ? Text() : Text(out, UnescapeFromCopy(value, out)));
+    out += values_.back().size();
+    if ((text[end] == '\n') != (values_.size() % width == 0))
+      Fail(Fault::kUser, "rows were staged with other columns than the table has now");
+    begin = end + 1;
   }
 }
 

@@ -10,6 +10,9 @@ inline constexpr std::string_view kCopyNull = "\\N";
 // Escapes the value that was appended to `text` at `begin`.
 void EscapeForCopy(std::string& text, size_t begin);
 
+// Writes at most as many bytes as the value has, and gives their end.
+char* UnescapeFromCopy(std::string_view value, char* out);
+
 // The values of such rows, row after row.
 class CopyValues {
  public:

@@ -263,9 +263,11 @@ std::optional<DbTable> MysqlConnection::FindTable(const TableName& name) {
                            view, rest),
                {schema, name.name});
   };
-  const Answer kind = ask("table_type", "tables", "");
+  const Answer kind = ask(
+      "table_type, (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine)", "tables t", "");
   if (kind.empty()) return std::nullopt;
   DbTable table{schema, name.name, Quote(schema) + '.' + Quote(name.name), kind[0][0].ends_with("VIEW")};
+  table.has_transactions = kind[0][1] != "NO";
   for (const auto& row : ask("column_name, data_type, is_nullable, COALESCE(numeric_scale, datetime_precision, 0), "
                              "COALESCE(character_maximum_length, 0), extra, character_set_name, collation_name",
                              "columns", "ORDER BY ordinal_position")) {
@@ -305,9 +307,10 @@ std::string MysqlConnection::OnConflict(const Target& target) const {
 bool MysqlConnection::is_mariadb() const { return mariadb_connection(session_->mysql.get()) != 0; }
 
 // The library only sends the request. Its own decoder refuses events that it does not know, and misreads some values.
-void MysqlConnection::StartBinlog(const std::string& file, uint64_t offset, uint32_t server_id) {
+bool MysqlConnection::StartBinlog(const std::string& file, uint64_t offset, uint32_t server_id) {
   Run("SET @master_binlog_checksum = @@global.binlog_checksum, @source_binlog_checksum = @@global.binlog_checksum, "
       "@master_heartbeat_period = 1000000000, @source_heartbeat_period = 1000000000, @mariadb_slave_capability = 4");
+  const bool has_checksums = Ask("SELECT @master_binlog_checksum").at(0).at(0) != "NONE";
   const std::unique_ptr<MARIADB_RPL, void (*)(MARIADB_RPL*)> request(mariadb_rpl_init(session_->mysql.get()),
                                                                      mariadb_rpl_close);
   if (!request) session_->FailConnection();
@@ -316,6 +319,7 @@ void MysqlConnection::StartBinlog(const std::string& file, uint64_t offset, uint
   mariadb_rpl_optionsv(request.get(), MARIADB_RPL_SERVER_ID, static_cast<unsigned>(server_id));
   session_->is_streaming = true;
   if (mariadb_rpl_open(request.get()) != 0) session_->FailConnection();
+  return has_checksums;
 }
 
 bool MysqlConnection::HasInput() const {

@@ -20,8 +20,8 @@ class MysqlConnection final : public Connection {
   }
 
   bool is_mariadb() const;
-  // From then on the connection gives only events.
-  void StartBinlog(const std::string& file, uint64_t offset, uint32_t server_id);
+  // From then on the connection gives only events. Says whether the first ones have checksums.
+  bool StartBinlog(const std::string& file, uint64_t offset, uint32_t server_id);
   // False may also mean that the next event is buffered already.
   bool HasInput() const;
   // Waits for one, which is valid until the next.

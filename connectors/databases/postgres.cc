@@ -8,6 +8,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "connectors/databases/array_text.h"
+#include "connectors/databases/copy_binary.h"
 
 namespace millrace::databases {
 namespace {
@@ -283,11 +284,39 @@ std::string_view PostgresConnection::ReceiveCopyData(int64_t timeout_ms) {
   }
 }
 
-void PostgresConnection::Append(const Target& target, std::string_view copy_text) {
-  StartCopy(fmt::format("COPY {} ({}) FROM STDIN", target.table, QuoteAll(target.columns)));
-  SendCopyData(copy_text);
-  if (PQputCopyEnd(connection_.get(), nullptr) != 1) FailConnection();
+// Preparing a query needs no right to read, and keeps the table as it is until the transaction ends.
+std::vector<uint32_t> PostgresConnection::LockTypes(const Target& target) {
+  const std::string query = fmt::format("SELECT {} FROM {}", QuoteAll(target.columns), target.table);
+  if (PQsendPrepare(connection_.get(), "", query.c_str(), 0, nullptr) == 0) FailConnection();
   SkipRest();
+  if (PQsendDescribePrepared(connection_.get(), "") == 0 || !NextResult()) FailConnection();
+  std::vector<uint32_t> types;
+  for (int i = 0; i < PQnfields(result_.get()); ++i) types.push_back(PQftype(result_.get(), i));
+  SkipRest();
+  return types;
+}
+
+void PostgresConnection::Append(const Target& target, std::string_view copy_text) {
+  constexpr size_t kChunkBytes = 32 << 10;
+  const std::string copy = fmt::format("COPY {} ({}) FROM STDIN", target.table, QuoteAll(target.columns));
+  const auto end_copy = [&] {
+    if (PQputCopyEnd(connection_.get(), nullptr) != 1) FailConnection();
+    SkipRest();
+  };
+  if (copy_text.size() > kChunkBytes) {
+    const std::vector<uint32_t> types = LockTypes(target);
+    StartCopy(copy + " BINARY");
+    std::string chunk(kBinaryCopyHeader);
+    for (bool fits = true; fits && !copy_text.empty(); chunk.clear()) {
+      fits = MoveToBinary(copy_text, types, kChunkBytes, chunk);
+      SendCopyData(chunk);
+    }
+    end_copy();
+  }
+  if (copy_text.empty()) return;
+  StartCopy(copy);
+  SendCopyData(copy_text);
+  end_copy();
 }
 
 void PostgresConnection::StartWithArrays(const std::string& sql, size_t width, std::span<const Text> values) {

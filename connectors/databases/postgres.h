@@ -44,6 +44,7 @@ class PostgresConnection final : public Connection {
   // False after the last.
   bool NextResult();
   [[noreturn]] void FailConnection() const;
+  std::vector<uint32_t> LockTypes(const Target& target);
   void StartWithArrays(const std::string& sql, size_t width, std::span<const Text> values);
 
   const std::string place_;

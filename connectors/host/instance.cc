@@ -75,6 +75,7 @@ Instance::Instance(std::shared_ptr<const CheckedTable> table, TableUse use, Host
 }
 
 Instance::~Instance() {
+  cancelled_ = true;  // Ends the waits of the connector's own threads.
   table_->connector->calls.destroy(object_);
   if (cancel_event_ >= 0) close(cancel_event_);
 }

@@ -99,6 +99,7 @@ void ScanQuery::ChooseOrder() {
            cursor, source_.title());
     }
     order_.push_back(layout_.Include(column));
+    if (std::ranges::count(source_.unique_keys, std::vector{column.name}) > 0) return;
   }
   for (const std::string& name : names) {
     if (const size_t index = layout_.Include(source_[name]); std::ranges::count(order_, index) == 0)

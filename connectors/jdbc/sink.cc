@@ -75,6 +75,7 @@ void Sink::Verify() {
   const std::unique_ptr<Connection> connection = database_.ConnectOnce();
   const DbTable target = Describe(*connection);
   if (!stages_) return;
+  target.RequireTransactions("writing exactly once");
   const std::string create = connection->CreateWithContent(staging_table_, kStagingColumns);
   try {
     if (!connection->FindTable(StagingName(target))) connection->Run(create);
@@ -151,7 +152,7 @@ void Sink::Write(const sdk::Input& rows) {
       if (!change.deletes) AppendLine(rows, row, all_columns_, change.line);
       changed_bytes_ += change.line.size() + (is_new ? key.size() : 0);
     }
-    if (lines_.size() + changed_bytes_ >= kPieceBytes || rows_ == most_rows) SendPiece();
+    if (lines_.size() + changed_bytes_ >= kPieceBytes || rows_ == most_rows) SendPiece(std::launch::async);
   }
   const int64_t interval = table_.options().Integer("sink.buffer-flush.interval");
   if (interval > 0 && SteadyMillis() - began_at_ms_ >= interval) Flush();
@@ -186,39 +187,48 @@ void Sink::Apply(Connection& connection, std::string_view piece) const {
   connection.Upsert(*target_, databases::CopyValues(lines, columns_.size()).values());
 }
 
-void Sink::SendPiece() {
+void Sink::SendPiece(std::launch when) {
   if (rows_ == 0) return;
   table_.Count("records_written", key_columns_.empty() ? rows_ : std::ssize(changes_));
-  const std::string piece = TakePiece();
-  if (!stages_) {
-    return WithRetries([&](Connection& connection) {
+  std::string piece = TakePiece();
+  if (sending_.valid()) sending_.get();
+  sending_ = std::async(when, [this, piece = std::move(piece), number = stages_ ? next_piece_++ : 0] {
+    if (stages_) return StorePiece(piece, number);
+    WithRetries([&](Connection& connection) {
       connection.Run(connection.BeginWriting());
       Apply(connection, piece);
       connection.Run("COMMIT");
     });
-  }
+  });
+}
+
+void Sink::SendAll() {
+  SendPiece(std::launch::deferred);
+  if (sending_.valid()) sending_.get();
+}
+
+void Sink::StorePiece(const std::string& piece, int64_t number) {
   const sdk::Subtask subtask = table_.subtask();
   const std::vector<std::string> name = {WriterName(), std::to_string(subtask.attempt), std::to_string(subtask.index)};
   bool is_repeated = false;
   WithRetries([&](Connection& connection) {
     if (std::exchange(is_repeated, true))  // The try that failed may have committed.
-      OnPiece(Statement(connection), "DELETE FROM " + staging_table_, name, next_piece_).Run();
+      OnPiece(Statement(connection), "DELETE FROM " + staging_table_, name, number).Run();
     Statement insert(connection);
     insert.Add("INSERT INTO " + staging_table_ + " (writer, attempt, subtask, piece, content) VALUES (");
     insert.Bind(TextColumn(""), name[0]);
-    for (const std::string& number : {name[1], name[2], std::to_string(next_piece_)})
-      insert.Add(", ").Bind(NumberColumn(""), number);
+    for (const std::string& part : {name[1], name[2], std::to_string(number)})
+      insert.Add(", ").Bind(NumberColumn(""), part);
     insert.Add(", ").Bind({.type = "bytea", .family = Family::kBytes}, piece).Add(")").Run();
   });
-  ++next_piece_;
 }
 
 void Sink::Flush() {
-  if (!stages_) SendPiece();
+  if (!stages_) SendAll();
 }
 
 std::string Sink::Stage(int64_t /*checkpoint*/, int64_t /*watermark*/) {
-  SendPiece();
+  SendAll();
   if (first_unstaged_ == next_piece_) return {};
   const sdk::Subtask subtask = table_.subtask();
   return sdk::Pack({WriterName(), std::to_string(subtask.attempt), std::to_string(subtask.index),

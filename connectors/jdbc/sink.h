@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <unordered_map>
 
 #include "connectors/jdbc/database.h"
@@ -30,7 +31,9 @@ class Sink final : public sdk::Sink {
   void WithRetries(const std::function<void(Connection&)>& work);
   void AppendLine(const sdk::Input& rows, size_t row, std::span<const size_t> columns, std::string& text);
   std::string TakePiece();
-  void SendPiece();
+  void SendPiece(std::launch when);
+  void SendAll();
+  void StorePiece(const std::string& piece, int64_t number);
   void Apply(Connection& connection, std::string_view piece) const;
   std::string WriterName() const;
 
@@ -53,6 +56,7 @@ class Sink final : public sdk::Sink {
 
   int64_t first_unstaged_ = 0;
   int64_t next_piece_ = 0;
+  std::future<void> sending_;  // One piece is sent while the next is gathered.
 };
 
 }  // namespace millrace::jdbc

@@ -120,6 +120,7 @@ class NodeRunner final : public OperatorContext {
   Outputs dead_letter_outputs_;
   ColumnBuilder dead_letters_;
 
+  NamedMetrics named_metrics_;  // A connector's own threads may count until its operator is gone.
   std::unique_ptr<OperatorState> state_;
   std::unique_ptr<Operator> operator_;
   TerminalOperator* terminal_ = nullptr;
@@ -132,7 +133,6 @@ class NodeRunner final : public OperatorContext {
   std::atomic<int64_t> shown_watermark_ = kNoWatermark;
   std::atomic<int64_t> state_bytes_ = 0;
   std::atomic<bool> is_working_ = false;
-  NamedMetrics named_metrics_;
 };
 
 }  // namespace millrace
