@@ -78,6 +78,8 @@ CASES = [
     long("list/array", 100_000, lambda n: f"SELECT ARRAY[{each('#', n)}][x] FROM t"),
     long("list/values", 100_000, lambda n: f"SELECT MAX(a) FROM (VALUES {each('(#, #.5)', n)}) v(a, b)"),
     long("list/with", 5_000, lambda n: f"WITH {each('q# AS (SELECT x + # FROM t)', n)} SELECT * FROM q0"),
+    long("chain/views", 900, lambda n: "WITH q0 AS (SELECT x FROM t), " + ", ".join(
+        f"q{i + 1} AS (SELECT {each('x', 50, ' + ')} AS x FROM q{i})" for i in range(n)) + f" SELECT * FROM q{n}"),
     long("union/constants", 10_000, lambda n: each("SELECT # AS x", n, " UNION ALL ")),
     long("union/one-table", 10_000, lambda n: each("SELECT x, # FROM t WHERE x = #", n, " UNION ALL ")),
     Case("script/tables", 10_000, lambda n, _: [f"CREATE TABLE t{i} (x INT) WITH ('connector' = 'datagen')"

@@ -8,6 +8,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/error.h"
+#include "common/base/memory_guard.h"
 #include "common/base/text.h"
 #include "connectors/host/type_text.h"
 
@@ -28,6 +29,8 @@ Fault FaultOf(int32_t reported, const Extension& extension) {
     throw;
   } catch (const Error& error) {
     return error.fault();
+  } catch (const TooMuchMemory&) {
+    return Fault::kUser;
   } catch (...) {
     return Fault::kExternal;
   }

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "common/base/clock.h"
+#include "common/base/memory_guard.h"
 
 namespace millrace {
 namespace {
@@ -27,6 +28,7 @@ void ReadToEnd(SplitCursor& cursor, ReaderThread::Receiver& receiver) {
   sdk::Position position = cursor.start();
   for (bool last = false; !last;) {
     const int64_t began = SteadyMillis();
+    const MemoryGuard guard("reading one batch of records", kMaxWorkingBytes);
     Piece piece = cursor.Read();
     // A read that was cut short may look like the split's end.
     last = piece.last = piece.last && cursor.instance().Wait(-1, 0) == 0;

@@ -9,12 +9,14 @@ namespace {
 
 // Each is a thread, and a process that can start no more would fail its other jobs.
 constexpr size_t kMostTasks = 8192;
+// Every barrier and watermark crosses each of them.
+constexpr size_t kMostChannels = 500'000;
 
 }  // namespace
 
 Execution::Execution(TaskEnvironment environment, Network* network)
     : environment_(std::move(environment)), network_(network) {
-  const MemoryGuard guard("setting up the job's tasks and shuffles", kMaxWorkingBytes);
+  const MemoryGuard guard("setting up the job", kMaxWorkingBytes);
   const proto::Deployment& deployment = environment_.deployment;
   for (int vertex = 0; vertex < deployment.parallelism_size(); ++vertex) {
     for (int subtask = 0; subtask < deployment.parallelism(vertex); ++subtask) {
@@ -30,6 +32,10 @@ Execution::Execution(TaskEnvironment environment, Network* network)
   for (const proto::Node& node : deployment.graph().nodes()) {
     for (const proto::Input& edge : node.inputs()) {
       if (deployment.graph().nodes(edge.node()).vertex() != node.vertex()) ConnectEdge(node, edge, edges++);
+      if (data_ends_.size() > kMostChannels) {
+        Fail(Fault::kUser, "the job's shuffles need more than {} channels into one worker: lower its parallelism",
+             kMostChannels);
+      }
     }
   }
 }

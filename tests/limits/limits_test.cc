@@ -82,6 +82,10 @@ TEST_F(Limits, Parallelism) {
   ExpectRefused("SET 'parallelism.default' = '256';" +
                     Each("SELECT MAX(x + #) FROM t WHERE x > # GROUP BY s", 100, " UNION ALL "),
                 "more than 8192 tasks");
+  if (IsSanitized()) return;
+  ExpectRefused(
+      "SET 'parallelism.default' = '256';" + Each("SELECT MAX(x + #) FROM t WHERE x > # GROUP BY s", 10, " UNION ALL "),
+      "more than 500000 channels");
 }
 
 TEST_F(Limits, RecordsAndValues) {
@@ -105,6 +109,9 @@ TEST_F(Limits, WorkingMemory) {
   ExpectRefused(
       File("a ARRAY<ROW<" + Each("c# STRING", 1000) + ">>", "json", "{\"a\":[" + Each("{}", 1'000'000) + "]}") +
           "SELECT * FROM f",
+      "reading one batch of records needs more memory", "64m");
+  ExpectRefused(
+      "CREATE TABLE g (a " + Nested("ARRAY<@>", 24, "INT") + ") WITH ('connector' = 'datagen'); SELECT * FROM g",
       "reading one batch of records needs more memory", "64m");
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_set>
 
 #include "common/functions/analysis.h"
 
@@ -104,11 +105,12 @@ ExprPtr Inline(const ExprPtr& expr, const Exprs& columns) {
   bool repeatable = true;
   bool renames_only = true;
   int64_t nodes = kMaxInlinedNodes;
+  std::unordered_set<int> checked;
   ExprPtr inlined = RewriteExpr(expr, [&](const ExprPtr& part) -> ExprPtr {
     ++nodes;
     if (!part->IsColumn()) return nullptr;
     const ExprPtr& column = columns[part->column];
-    repeatable = repeatable && IsDeterministic(*column);
+    if (repeatable && checked.insert(part->column).second) repeatable = IsDeterministic(*column);
     renames_only = renames_only && column->args.empty();
     return column;
   });

@@ -40,7 +40,10 @@ constexpr Key kHonoured[] = {
     {"execution.savepoint.path", Value::kText},
     {"execution.state-recovery.ignore-unclaimed-state", Value::kFlag},
     {"execution.state-recovery.path", Value::kText},
-    {"millrace.", Value::kText},
+    {"millrace.dead-letter.table", Value::kText},
+    {"millrace.source.rows-per-second", Value::kText},
+    {"millrace.state-recovery.allow-changed-input", Value::kFlag},
+    {"millrace.state-recovery.allow-empty-state", Value::kFlag},
     {"parallelism.default", Value::kParallelism},
     {"pipeline.auto-watermark-interval", Value::kDuration},
     {"pipeline.max-parallelism", Value::kParallelism},
@@ -111,13 +114,17 @@ std::string ExpectedOf(const Key& key, const std::string& value) {
   return key.value == Value::kChoice ? "one of " + Join(choices, ", ") : "left as it is";
 }
 
-std::string NoticeOfIgnored(const std::string& key) {
+std::string NearKey(const std::string& key) {
   std::vector<std::string> names;
   for (const Key& known : kHonoured) names.emplace_back(known.name);
+  return DidYouMean(key, names);
+}
+
+std::string NoticeOfIgnored(const std::string& key) {
   const bool flinks =
       std::ranges::any_of(kFlinkPrefixes, [&](std::string_view prefix) { return key.starts_with(prefix); });
   return fmt::format("'{}' is ignored: {}.{}", Excerpt(key),
-                     flinks ? "Millrace has no use for it" : "there is no such setting", DidYouMean(key, names));
+                     flinks ? "Millrace has no use for it" : "there is no such setting", NearKey(key));
 }
 
 // The zone's name goes into the job, so that every worker uses the same one.
@@ -137,6 +144,9 @@ std::string SystemTimeZone() {
 
 std::string Settings::Set(const std::string& key, const std::string& value) {
   const Key* known = FindKey(key);
+  if (known == nullptr && key.starts_with("millrace.")) {
+    Fail(Fault::kUser, "there is no setting '{}'.{}", Excerpt(key), NearKey(key));
+  }
   if (const std::string expected = known != nullptr ? ExpectedOf(*known, value) : ""; !expected.empty()) {
     if (known->value == Value::kOnlyChoice) Fail(Fault::kUser, "'{}' = '{}' is not supported", key, Excerpt(value));
     Fail(Fault::kUser, "'{}' must be {}, not '{}'", key, expected, Excerpt(value));
