@@ -7,7 +7,8 @@ namespace millrace::fuzz {
 const std::vector<Target>& Targets() {
   static const std::vector<Target> targets = [] {
     std::vector<Target> all = FormatTargets();
-    all.insert(all.end(), {SqlTarget(), PluginProtocolTarget(), ExchangeTarget(), StateTarget(), CatalogTarget()});
+    all.insert(all.end(), {SqlTarget(), PgOutputTarget(), BinlogTarget(), PluginProtocolTarget(), ExchangeTarget(),
+                           StateTarget(), CatalogTarget()});
     return all;
   }();
   return targets;

@@ -32,6 +32,8 @@ std::string_view TakePart(std::string_view& input);
 Target SqlTarget();
 std::vector<Target> FormatTargets();
 Target PluginProtocolTarget();
+Target PgOutputTarget();
+Target BinlogTarget();
 Target ExchangeTarget();
 Target StateTarget();
 Target CatalogTarget();
