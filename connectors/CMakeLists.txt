@@ -3,6 +3,7 @@ millrace_library(millrace_connectors millrace_common ZLIB::ZLIB PkgConfig::libzs
 target_link_libraries(millrace_connectors PRIVATE PkgConfig::sqlite ${libpq_LINK_LIBRARIES} ${libmariadb_LINK_LIBRARIES})
 set_property(SOURCE databases/postgres.cc PROPERTY INCLUDE_DIRECTORIES ${libpq_INCLUDE_DIRS})
 set_property(SOURCE databases/mysql.cc PROPERTY INCLUDE_DIRECTORIES ${libmariadb_INCLUDE_DIRS})
+target_link_libraries(millrace_connectors PUBLIC rdkafka PRIVATE microhttpd wslay)
 
 set(sdk ${CMAKE_CURRENT_SOURCE_DIR}/sdk)
 file(GLOB sdk_files CONFIGURE_DEPENDS RELATIVE ${sdk} sdk/*.h sdk/*.py sdk/templates/*/*.in)

@@ -92,7 +92,8 @@ class ProgramSource final : public sdk::Source {
   ProgramSource(sdk::Table& table, DeclarationPtr declaration) : table_(table), declaration_(std::move(declaration)) {
     CheckColumns(*declaration_, table);
     sdk::Traits& traits = table.traits() = declaration_->source->traits;
-    traits.bounded |= table.options().Has(declaration_->source->bounded_by);
+    const std::string& ending = declaration_->source->bounded_by;
+    traits.bounded |= table.options().Has(ending) && table.options().String(ending) != "false";
     traits.summary = declaration_->program.file;
     traits.example_columns = declaration_->columns;
   }

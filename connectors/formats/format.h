@@ -53,6 +53,11 @@ class Decoder {
 
   // Adds the rows, any number, of one whole message such as Kafka's.
   virtual void DecodeMessage(const Chunk& message) = 0;
+  // A fast path for many messages. In their order, it adds one row for a message, or else calls `otherwise` with its
+  // index, which may call DecodeMessage. It never reads an empty one.
+  virtual void DecodeMessages(std::span<const StringRef> messages, const std::function<void(size_t)>& otherwise) {
+    for (size_t i = 0; i < messages.size(); ++i) otherwise(i);
+  }
 
   // Adds the rows of whole records from the chunk's start, stopping at about kBatchRows, and returns the bytes
   // consumed. Call again with the rest; 0 asks for a longer chunk. `at_end` says that the stream or range ends where

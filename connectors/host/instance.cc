@@ -148,7 +148,8 @@ void Instance::FillAbi() {
           .subtask = info_.subtask,
           .parallelism = info_.parallelism,
           .engine = this,
-          .takes_checkpoints = context_->job_files() != nullptr};
+          .takes_checkpoints = context_->job_files() != nullptr,
+          .format_has_changes = table_->format && table_->format->format.is_changelog};
 }
 
 void Instance::FillCallbacks() {

@@ -65,6 +65,7 @@ class Instance {
   // With no position, the split is only chosen.
   void Open(const sdk::Split& split, const sdk::Position* position) const;
   void SetFileHeader(std::string header);
+  void MarkListed() { abi_.listed_before = 1; }
 
   const SubtaskInfo& info() const { return info_; }
 

@@ -187,22 +187,38 @@ RowAssembler::Decoded RowAssembler::DecodeValues(const ColumnPtr& messages, cons
   Decoded decoded;
   MessageFeed feed(messages, origin);
   RowIndex next = 0;
+  RowIndex unaccounted = 0;
+  // The fast path gives one row for each message.
+  const auto account_until = [&](RowIndex end) {
+    for (RowIndex row = unaccounted; row < end; ++row) {
+      source_rows_.push_back(row);
+      decoded.rows.push_back(next++);
+    }
+    unaccounted = end + 1;
+  };
+  std::vector<StringRef> texts(messages->values<StringRef>(), messages->values<StringRef>() + messages->size());
   int64_t bytes = 0;
-  for (RowIndex row = 0; row < messages->size(); ++row) {
+  for (size_t row = 0; row < texts.size(); ++row) {
+    if (messages->IsNull(row)) texts[row] = StringRef();
+    bytes += std::ssize(texts[row].view());
+  }
+  value_spec_.context->Count("read_bytes", bytes);
+  value_decoder_->DecodeMessages(texts, [&](size_t index) {
+    const auto row = static_cast<RowIndex>(index);
+    account_until(row);
     if (messages->IsNull(row)) {
       source_rows_.push_back(row);
       decoded.rows.push_back(kNullRow);
       decoded.in_step = false;
-      continue;
+      return;
     }
     feed.Feed(row, *value_decoder_);
-    bytes += std::ssize(messages->text(row));
     for (const size_t end = value_decoder_->rows(); next < end; ++next) {
       source_rows_.push_back(row);
       decoded.rows.push_back(next);
     }
-  }
-  value_spec_.context->Count("read_bytes", bytes);
+  });
+  account_until(static_cast<RowIndex>(messages->size()));
   decoded.batch = value_decoder_->TakeBatch();
   return decoded;
 }

@@ -19,10 +19,19 @@ constexpr size_t kNowhere = std::string::npos;
 
 bool SoundsSecret(std::string_view name) {
   const std::string lower = AsciiLower(name);
-  constexpr std::string_view kWords[] = {"password", "passwd",    "secret",  "apikey",        "api-key",    "api_key",
-                                         "jaas",     "user-info", "key.pem", "authorization", "access-key", "cookie"};
+  constexpr std::string_view kWords[] = {"password",   "passwd", "secret",    "apikey",  "api-key",
+                                         "api_key",    "jaas",   "user-info", "key.pem", "authorization",
+                                         "access-key", "cookie", "user.info"};
   return lower.ends_with("token") || lower == "pwd" ||
          std::ranges::any_of(kWords, [&](std::string_view word) { return lower.find(word) != kNowhere; });
+}
+
+// In a query, shorter names are usual.
+bool SoundsSecretInUrl(std::string_view name) {
+  const std::string lower = AsciiLower(name);
+  constexpr std::string_view kEndings[] = {"key", "sig", "signature", "auth", "credential", "appid", "pass", "jwt"};
+  return SoundsSecret(name) ||
+         std::ranges::any_of(kEndings, [&](std::string_view end) { return lower.ends_with(end); });
 }
 
 bool IsSecret(const std::vector<sdk::Option>& declared, const std::string& key) {
@@ -48,12 +57,18 @@ std::vector<std::string_view> SecretParts(const std::vector<sdk::Option>& declar
   if (at != kNowhere && colon < at && colon < before_query.find('/', next)) {
     parts.push_back(value.substr(colon + 1, at - colon - 1));
     next = at;
+  } else if (const std::string scheme = AsciiLower(Trim(value.substr(0, next)));
+             at < before_query.find('/', next) && (scheme.starts_with("http") || scheme.starts_with("ws"))) {
+    // On the web, a user with no password is a token.
+    parts.push_back(value.substr(next, at - next));
+    next = at;
   }
   for (next = value.find_first_of("?&;", next); next != kNowhere;) {
     const size_t end = value.find_first_of("&;", next + 1);
     const std::string_view parameter = value.substr(next + 1, end - next - 1);
     const size_t equals = parameter.find('=');
-    if (equals != kNowhere && SoundsSecret(parameter.substr(0, equals))) parts.push_back(parameter.substr(equals + 1));
+    if (equals != kNowhere && SoundsSecretInUrl(parameter.substr(0, equals)))
+      parts.push_back(parameter.substr(equals + 1));
     next = end;
   }
   return parts;
@@ -109,7 +124,14 @@ std::string SecretOptions::Resolve(const std::vector<sdk::Option>& declared, con
     begin += secret.size();
     Remember(secret);
   }
-  for (const std::string_view part : SecretParts(declared, key, value)) Remember(std::string(part));
+  for (const std::string_view part : SecretParts(declared, key, value)) {
+    // Any header may be secret, but masking one such as '2' would only garble messages.
+    constexpr size_t kShortestKey = 6;
+    if (key.starts_with("headers.") && part.size() < kShortestKey && !SoundsSecret(key)) continue;
+    Remember(std::string(part));
+    if (key.starts_with("headers.") && part.starts_with("Bearer "))
+      Remember(std::string(part.substr(part.find(' ') + 1)));
+  }
   return value;
 }
 

@@ -82,6 +82,7 @@ class ConnectorSource final : public TableSource {
 
   std::vector<proto::Split> ListSplits(int parallelism) override {
     std::vector<sdk::Split> splits = AskConnector(parallelism);
+    MarkListed();
     // A file that is listed again may have grown, and would be cut elsewhere.
     if (files_)
       splits = files_->Plan(std::move(splits),
@@ -95,6 +96,7 @@ class ConnectorSource final : public TableSource {
     return listed;
   }
 
+  void MarkListed() override { lister_.MarkListed(); }
   int64_t discovery_interval_ms() const override { return traits().discovery_interval.count(); }
   bool has_endless_splits() const override {
     return !files_ && (!traits().bounded || traits().paced || traits().pushes);

@@ -37,6 +37,8 @@ class TableSource {
   virtual ~TableSource() = default;
   // On the JobManager. Every split that exists now.
   virtual std::vector<proto::Split> ListSplits(int parallelism) = 0;
+  // The job has its first splits from an earlier attempt, so a later list only discovers.
+  virtual void MarkListed() {}
   // How often to list again for new splits; 0 if the first list is whole.
   virtual int64_t discovery_interval_ms() const = 0;
   // Whether a split may go on for ever, so that a subtask must read all of its splits side by side.

@@ -1,35 +1,28 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-
-#include "connectors/sdk/roles.h"
-
-struct UConverter;
+#include "connectors/network/text_rows.h"
 
 namespace millrace::network {
 
-// Turns what a socket has received into rows: through the table's format, or else into the table's one column.
+// Rows for what a socket has received, with the metadata 'sender' and 'timestamp'.
 class ReceivedText {
  public:
-  // 'format' and 'charset'.
-  static std::vector<sdk::Option> WithOptions(std::vector<sdk::Option> others);
-
-  explicit ReceivedText(sdk::Table& table);
+  explicit ReceivedText(sdk::Table& table)
+      : rows_(table),
+        sender_(table.BindMetadata<std::string_view>("sender", "STRING NOT NULL")),
+        received_(table.BindMetadata<sdk::Timestamp>("timestamp", "TIMESTAMP_LTZ(3) NOT NULL")) {
+    table.traits().guarantee = sdk::Guarantee::kAtMostOnce;
+  }
 
   bool wants_sender() const { return sender_.used(); }
-  void Add(std::string_view bytes, std::string_view sender, sdk::Timestamp received, sdk::Output& out);
+  sdk::Row Add(std::string_view bytes, std::string_view sender, sdk::Timestamp received, sdk::Output& out) {
+    return rows_.Add(bytes, out).Set(sender_, sender).Set(received_, received);
+  }
 
  private:
-  std::string_view ToUtf8(std::string_view bytes);
-
-  const sdk::Table& table_;
+  TextRows rows_;
   const sdk::Column<std::string_view> sender_;
   const sdk::Column<sdk::Timestamp> received_;
-  std::optional<sdk::Column<std::string_view>> column_;
-  bool is_binary_ = false;
-  std::shared_ptr<UConverter> converter_;  // None for UTF-8.
-  std::string text_;
 };
 
 }  // namespace millrace::network

@@ -106,7 +106,7 @@ typedef struct MrTable {
   int32_t (*wait)(struct MrTable*, int32_t fd, int64_t millis);
   void (*set_trait)(struct MrTable*, MrText name, MrText value); /* Unknown names are ignored. */
 
-  int32_t takes_checkpoints;
+  int32_t takes_checkpoints, format_has_changes, listed_before;
 } MrTable;
 
 typedef struct MrSplit {

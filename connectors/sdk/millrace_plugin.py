@@ -200,7 +200,7 @@ class Plugin:
         A position is any JSON value, and None at the start. A row of None only moves the position. Neither may be
         changed once it has been yielded. There is one split; or one for each subtask if `parallel`; or those that
         splits(options, parallelism) gives, which is asked again every `discovery_seconds`. `bounded` may be the name of
-        an option that ends the table where it is set. `changes` is 'inserts', 'upserts' or 'all'.
+        an option that ends the table where it is set and not false. `changes` is 'inserts', 'upserts' or 'all'.
         """
 
         def numbered(_: Options, parallelism: int) -> list[Split]:

@@ -90,6 +90,10 @@ class Table {
   Field columns() const { return Field(table_->row); }
   std::vector<std::string> primary_key() const { return internal::Strings(table_->primary_key); }
   std::vector<std::string> partition_keys() const { return internal::Strings(table_->partition_keys); }
+  // Whether the table's 'format' carries updates and deletes, as debezium-json does.
+  bool format_has_changes() const { return table_->format_has_changes != 0; }
+  // During ListSplits: whether the job has its first splits already, so that any new one has appeared since it began.
+  bool listed_before() const { return table_->listed_before != 0; }
   Subtask subtask() const {
     return {std::string(View(table_->job_id)),   table_->attempt, table_->node, table_->subtask, table_->parallelism,
             std::string(View(table_->time_zone))};

@@ -151,7 +151,7 @@ void RegisterSocket(sdk::Registry& registry) {
   using sdk::Option;
   registry.AddConnector<SocketSource>(
       "socket", "Reads lines over TCP, each of which is a row or a message.",
-      network::ReceivedText::WithOptions(
+      network::TextRows::WithOptions(
           {Option::String("hostname", "The server, or the worker's address to listen on.").Required().Alias("host"),
            Option::Integer("port", "Its port.").Required().Range(1, UINT16_MAX),
            Option::Enum("mode", {"client", "listen"},

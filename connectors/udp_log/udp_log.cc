@@ -108,7 +108,7 @@ void RegisterUdpLog(sdk::Registry& registry) {
   using sdk::Option;
   registry.AddConnector<UdpSource>(
       "udp-log", "Listens for UDP datagrams, each of which is a row or a message.",
-      network::ReceivedText::WithOptions(
+      network::TextRows::WithOptions(
           {Option::String("host", "The worker's address to listen on, such as 127.0.0.1 or 0.0.0.0.")
                .Required()
                .Alias("hostname"),

@@ -204,8 +204,9 @@ void Job::FindSplits() {
   while (deployment->restore_size() < graph_.nodes_size()) deployment->add_restore();
 
   auto sources = std::make_shared<Sources>();
+  auto first_lists = std::make_shared<decltype(first_lists_)>(first_lists_);
   Offload(
-      [this, deployment, sources, attempt = attempt_->id(), parallelism = attempt_->parallelism()] {
+      [this, deployment, sources, first_lists, attempt = attempt_->id(), parallelism = attempt_->parallelism()] {
         const auto guarded = services_.plugins.Enter(attempt.job_id(), deployment->plugins());
         for (int index = 0; index < graph_.nodes_size(); ++index) {
           const proto::Node& node = graph_.nodes(index);
@@ -213,13 +214,16 @@ void Job::FindSplits() {
           const SubtaskInfo info{attempt.job_id(),           attempt.number(),  index, 0,
                                  parallelism[node.vertex()], graph_.time_zone()};
           sources->push_back(std::make_shared<SourceCoordinator>(node.source(), info));
-          for (proto::NewSplits& splits : sources->back()->FirstSplits(*deployment->mutable_restore(index))) {
+          for (proto::NewSplits& splits :
+               sources->back()->FirstSplits(*deployment->mutable_restore(index), (*first_lists)[index])) {
             *deployment->add_splits() = std::move(splits);
           }
         }
       },
-      [this, deployment, sources, attempt = record_.attempt()](const std::optional<Error>& error) {
-        if (IsRunning(attempt)) error ? OnFailure(*error) : Deploy(std::move(*deployment), *sources);
+      [this, deployment, sources, first_lists, attempt = record_.attempt()](const std::optional<Error>& error) {
+        if (!IsRunning(attempt)) return;
+        first_lists_ = std::move(*first_lists);
+        error ? OnFailure(*error) : Deploy(std::move(*deployment), *sources);
       });
 }
 

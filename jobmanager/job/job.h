@@ -134,6 +134,7 @@ class Job : public std::enable_shared_from_this<Job> {
   std::unique_ptr<Attempt> attempt_;
   std::unique_ptr<Run> run_;  // Until the attempt is released.
   std::vector<proto::Slot> last_slots_;
+  std::map<int, proto::NodeCheckpoint> first_lists_;  // By source node.
   std::optional<proto::JobState> outcome_;
   bool storing_ = false;
   bool record_is_stale_ = false;

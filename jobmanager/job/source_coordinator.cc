@@ -19,16 +19,33 @@ SourceCoordinator::SourceCoordinator(const proto::SourceNode& source, SubtaskInf
       table_(source.has_scan() ? MakeTableSource(source.scan(), *this) : nullptr),
       loads_(info_.parallelism, 0) {}
 
-std::vector<proto::NewSplits> SourceCoordinator::FirstSplits(proto::NodeCheckpoint& restored) {
-  // Split ids may depend on the parallelism for which they are listed, so that stays the same for the source's life.
-  if (restored.subtasks().empty()) restored.set_listed_parallelism(info_.parallelism);
-  listed_parallelism_ = restored.listed_parallelism();
-  if (restored.subtasks().empty()) return Discover();
+std::vector<proto::NewSplits> SourceCoordinator::FirstSplits(proto::NodeCheckpoint& restored,
+                                                             proto::NodeCheckpoint& first_list) {
+  if (!restored.subtasks().empty()) return Redeal(restored);
+  // A split may say where a stream's end was when it was listed. Listing again would skip what has come since.
+  if (!first_list.subtasks().empty()) {
+    restored.set_listed_parallelism(first_list.listed_parallelism());
+    proto::NodeCheckpoint copy = first_list;
+    return Redeal(copy);
+  }
+  restored.set_listed_parallelism(listed_parallelism_ = info_.parallelism);
+  std::vector<proto::NewSplits> listed = Discover();
+  if (!table_ || !table_->has_endless_splits()) return listed;
+  first_list.set_listed_parallelism(listed_parallelism_);
+  for (int subtask = 0; subtask < info_.parallelism; ++subtask) first_list.add_subtasks();
+  for (const proto::NewSplits& dealt : listed)
+    *first_list.mutable_subtasks(dealt.subtask())->mutable_splits() = dealt.splits();
+  return listed;
+}
 
+std::vector<proto::NewSplits> SourceCoordinator::Redeal(proto::NodeCheckpoint& checkpoint) {
+  // Split ids may depend on the parallelism for which they are listed, so that stays the same for the source's life.
+  listed_parallelism_ = checkpoint.listed_parallelism();
+  if (table_) table_->MarkListed();
   Deal deal;
-  const bool is_rescaled = restored.subtasks_size() != info_.parallelism;
-  for (int subtask = 0; subtask < restored.subtasks_size(); ++subtask) {
-    auto& splits = *restored.mutable_subtasks(subtask)->mutable_splits();
+  const bool is_rescaled = checkpoint.subtasks_size() != info_.parallelism;
+  for (int subtask = 0; subtask < checkpoint.subtasks_size(); ++subtask) {
+    auto& splits = *checkpoint.mutable_subtasks(subtask)->mutable_splits();
     const bool stays = !is_rescaled || (table_ && table_->listens() && subtask < info_.parallelism);
     for (proto::SplitState& split : splits) Give(std::move(split), stays ? subtask : LightestSubtask(), deal);
     splits.Clear();

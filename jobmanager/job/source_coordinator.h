@@ -15,7 +15,8 @@ class SourceCoordinator final : private HostContext {
   SourceCoordinator(const proto::SourceNode& source, SubtaskInfo info);
 
   // The splits of the checkpoint, if it has subtasks, or else all that there are. Takes them out of `restored`.
-  std::vector<proto::NewSplits> FirstSplits(proto::NodeCheckpoint& restored);
+  // `first_list` is kept between attempts: it stands in for a checkpoint of a stream's splits until there is one.
+  std::vector<proto::NewSplits> FirstSplits(proto::NodeCheckpoint& restored, proto::NodeCheckpoint& first_list);
   // 0 if there will be no more.
   int64_t discovery_interval_ms() const { return table_ ? table_->discovery_interval_ms() : 0; }
   std::vector<proto::NewSplits> Discover();
@@ -24,6 +25,7 @@ class SourceCoordinator final : private HostContext {
   using Deal = std::map<int, proto::NewSplits>;
 
   const SubtaskInfo& info() const override { return info_; }
+  std::vector<proto::NewSplits> Redeal(proto::NodeCheckpoint& checkpoint);
   void Give(proto::SplitState split, int subtask, Deal& deal);
   int LightestSubtask() const;
 

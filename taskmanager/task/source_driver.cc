@@ -208,7 +208,8 @@ void SourceDriver::Finish(size_t index) {
   highest_watermark_ = std::max(highest_watermark_, split.clock.watermark);
   split.finished = true;
   finished_weight_ += split.spec.weight();
-  split.reader.reset();
+  // A stream's reader stays, to be told when its last position is committed.
+  if (!table_->has_endless_splits()) split.reader.reset();
   split.position.clear();
   open_.erase(index);
   if (--unfinished_ > 0) MergeWatermarks();
@@ -299,12 +300,12 @@ void SourceDriver::Commit(int64_t checkpoint) {
 void SourceDriver::Snapshot(int64_t checkpoint, proto::SubtaskCheckpoint& into) {
   for (size_t index = 0; index < splits_.size(); ++index) {
     const Split& split = splits_[index];
+    if (split.reader) uncommitted_[checkpoint][index] = split.reader->Position();
     // A finished split is remembered only so that it is not discovered again.
     if (split.finished && table_->discovery_interval_ms() == 0) continue;
     proto::SplitState& state = *into.add_splits();
     *state.mutable_split() = split.spec;
     state.set_position(split.reader ? split.reader->Position() : split.position);
-    if (split.reader) uncommitted_[checkpoint][index] = state.position();
     if (split.unsent.rows > 0) {
       EncodeBatch(split.unsent, *state.mutable_unsent());
       *state.mutable_unsent_columns() = ToProto(ScanSchema(spec_.scan()));

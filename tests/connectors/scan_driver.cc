@@ -60,11 +60,11 @@ std::vector<std::string> ScanDriver::Read(size_t rows) {
   return lines;
 }
 
-void ScanDriver::Resume() {
-  for (size_t i = 0; i < splits_.size(); ++i) {
-    const std::string position = std::exchange(readers_[i], nullptr)->Position();
-    readers_[i] = source_->Open(splits_[i], position);
-  }
+void ScanDriver::Resume(const std::function<void()>& meanwhile) {
+  std::vector<std::string> positions;
+  for (auto& reader : readers_) positions.push_back(std::exchange(reader, nullptr)->Position());
+  if (meanwhile) meanwhile();
+  for (size_t i = 0; i < splits_.size(); ++i) readers_[i] = source_->Open(splits_[i], positions[i]);
 }
 
 void ScanDriver::Commit() {

@@ -36,7 +36,7 @@ class ScanDriver {
   // Until it has this many more rows, or the table ends. Each is such as "1|text".
   std::vector<std::string> Read(size_t rows = SIZE_MAX);
   // Closes the readers, and opens them again at their positions.
-  void Resume();
+  void Resume(const std::function<void()>& meanwhile = {});
   void Commit();
   size_t splits() const { return splits_.size(); }
   RecordingContext& context() { return context_; }

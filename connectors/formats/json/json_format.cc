@@ -36,6 +36,7 @@ class JsonDecoder final : public JsonStreamDecoder {
   }
 
   bool ExpectsLines() const override { return is_outside_arrays(); }
+  bool ReadsMessagesAsLines() const override { return true; }
 
   void MatchLines(const LineBlock& block, size_t first_slot, LineFlags& matched) override {
     LineCursors lines;

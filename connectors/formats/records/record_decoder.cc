@@ -70,8 +70,7 @@ bool RecordDecoder::DecodeNext(std::string_view& text, bool at_end) {
   return consumed > 0;
 }
 
-bool RecordDecoder::DecodeBlock(std::string_view& text, bool at_end) {
-  LineFlags matched{};
+size_t RecordDecoder::MatchBlock(LineFlags& matched) {
   size_t first_slot = 0;
   if (block_.is_utf8) {
     first_slot = slots_.Claim(block_.size);
@@ -80,6 +79,48 @@ bool RecordDecoder::DecodeBlock(std::string_view& text, bool at_end) {
   if (std::accumulate(matched.begin(), matched.end(), size_t{0}) * 4 < block_.size) {
     records_before_next_block_ = 16 * block_.size;
   }
+  return first_slot;
+}
+
+bool RecordDecoder::JoinAsLines(std::span<const StringRef> messages) {
+  constexpr size_t kFewest = 8;
+  constexpr size_t kMostBytes = 1 << 20;
+  size_t size = 0;
+  for (const StringRef& message : messages) size += message.size() + 1;
+  if (messages.size() < kFewest || size > kMostBytes) return false;
+  const auto lines = std::make_shared_for_overwrite<char[]>(size + kChunkPadding);
+  char* next = lines.get();
+  for (const StringRef& message : messages) {
+    const std::string_view text = message.view();
+    next += text.copy(next, text.size() - (text.ends_with('\n') ? 1 : 0));
+    *next++ = '\n';
+  }
+  block_.Split({lines.get(), next});
+  // Otherwise a message has several lines.
+  if (block_.size != messages.size() || block_.base + block_.starts[block_.size] != next) return false;
+  slots_.Retain(joined_messages_ = Owner(lines, lines.get()));
+  return true;
+}
+
+void RecordDecoder::DecodeMessages(std::span<const StringRef> messages, const std::function<void(size_t)>& otherwise) {
+  for (size_t first = 0; first < messages.size(); first += LineBlock::kUsualLines) {
+    const size_t count = std::min(LineBlock::kUsualLines, messages.size() - first);
+    const bool is_paused = records_before_next_block_ > 0;
+    records_before_next_block_ -= std::min(records_before_next_block_, count);
+    LineFlags matched{};
+    const bool joined = !is_paused && ReadsMessagesAsLines() && JoinAsLines(messages.subspan(first, count));
+    const size_t first_slot = joined ? MatchBlock(matched) : 0;
+    for (size_t line = 0; line < count; ++line) {
+      const size_t miss = std::find(matched.begin() + line, matched.begin() + count, 0) - matched.begin();
+      if (miss > line) slots_.KeepRange(first_slot + line, miss - line);
+      if ((line = miss) < count) otherwise(first + line);
+    }
+  }
+}
+
+bool RecordDecoder::DecodeBlock(std::string_view& text, bool at_end) {
+  LineFlags matched{};
+  const size_t first_slot = MatchBlock(matched);
   const auto start_of = [&](size_t line) { return block_.base + block_.starts[line]; };
   for (size_t line = 0; line < block_.size;) {
     // The general path may have read past this line's start, in a record of several lines.

@@ -15,6 +15,7 @@ namespace millrace::formats {
 class RecordDecoder : public Decoder {
  public:
   void DecodeMessage(const Chunk& message) final;
+  void DecodeMessages(std::span<const StringRef> messages, const std::function<void(size_t)>& otherwise) final;
   size_t DecodeStream(const Chunk& chunk, bool at_end) final;
   size_t rows() const final { return slots_.rows(); }
   Batch TakeBatch() override { return slots_.Take(); }
@@ -46,6 +47,8 @@ class RecordDecoder : public Decoder {
 
   // Whether the next line, if it looks like a record, is one.
   virtual bool ExpectsLines() const { return false; }
+  // Whether a message that looks like such a line means the same.
+  virtual bool ReadsMessagesAsLines() const { return false; }
   // Writes line i into slot `first_slot` + i, exactly as DecodeRecord would, and sets `matched[i]`, for whichever lines
   // it likes. The lines are valid UTF-8.
   virtual void MatchLines(const LineBlock& /*block*/, size_t /*first_slot*/, LineFlags& /*matched*/) {}
@@ -59,12 +62,17 @@ class RecordDecoder : public Decoder {
   // Each moves `text` past what it has read, and returns false on meeting a record that is not whole.
   bool DecodeNext(std::string_view& text, bool at_end);
   bool DecodeBlock(std::string_view& text, bool at_end);
+  // Copies the messages into `block_`, unless they are unfit to be its lines.
+  bool JoinAsLines(std::span<const StringRef> messages);
+  // Gives the slot of the first line.
+  size_t MatchBlock(LineFlags& matched);
 
   RowSlots slots_;
   BadRecords bad_records_;
   Content content_;
   bool is_started_ = false;
   LineBlock block_;
+  Owner joined_messages_;
   // After a block in which few lines matched, so many records take the general path.
   size_t records_before_next_block_ = 0;
 };

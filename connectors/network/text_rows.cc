@@ -1,4 +1,4 @@
-#include "connectors/network/received_text.h"
+#include "connectors/network/text_rows.h"
 
 #include <unicode/ucnv.h>
 
@@ -8,18 +8,14 @@
 
 namespace millrace::network {
 
-std::vector<sdk::Option> ReceivedText::WithOptions(std::vector<sdk::Option> others) {
+std::vector<sdk::Option> TextRows::WithOptions(std::vector<sdk::Option> others) {
   others.push_back(sdk::Option::String("charset", "The encoding of what arrives: any that ICU knows, such as GBK.")
                        .Default("UTF-8"));
   others.push_back(sdk::Option::String("format", "Without one, the table has a single STRING or BYTES column."));
   return others;
 }
 
-ReceivedText::ReceivedText(sdk::Table& table)
-    : table_(table),
-      sender_(table.BindMetadata<std::string_view>("sender", "STRING NOT NULL")),
-      received_(table.BindMetadata<sdk::Timestamp>("timestamp", "TIMESTAMP_LTZ(3) NOT NULL")) {
-  table.traits().guarantee = sdk::Guarantee::kAtMostOnce;
+TextRows::TextRows(sdk::Table& table) : table_(table) {
   if (!table.options().Has("format")) {
     if (table.columns().size() != 1)
       throw sdk::InvalidTable("it needs either the option 'format', or a single STRING or BYTES column");
@@ -35,7 +31,7 @@ ReceivedText::ReceivedText(sdk::Table& table)
 }
 
 // Anybody can send anything, so bytes that are no text must not end the job. They become U+FFFD, and are counted.
-std::string_view ReceivedText::ToUtf8(std::string_view bytes) {
+std::string_view TextRows::ToUtf8(std::string_view bytes) {
   if (is_binary_ || (!converter_ && (!column_ || IsValidUtf8(bytes)))) return bytes;
   if (converter_) {
     constexpr size_t kMostGrowth = 8;
@@ -57,11 +53,16 @@ std::string_view ReceivedText::ToUtf8(std::string_view bytes) {
   return bytes;
 }
 
-void ReceivedText::Add(std::string_view bytes, std::string_view sender, sdk::Timestamp received, sdk::Output& out) {
+bool TextRows::HasAsciiLineBreaks() const {
+  if (!converter_) return true;
+  char bytes[16];
+  UErrorCode status = U_ZERO_ERROR;
+  return ucnv_fromUChars(converter_.get(), bytes, sizeof bytes, u"\n", 1, &status) == 1 && bytes[0] == '\n';
+}
+
+sdk::Row TextRows::Add(std::string_view bytes, sdk::Output& out) {
   const std::string_view text = ToUtf8(bytes);
-  const sdk::Row row = column_ ? out.AddRow() : out.AddMessage(text);
-  if (column_) row.Set(*column_, text);
-  row.Set(sender_, sender).Set(received_, received);
+  return column_ ? out.AddRow().Set(*column_, text) : out.AddMessage(text);
 }
 
 }  // namespace millrace::network
