@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/functions/analysis.h"
 #include "common/functions/bind.h"
+#include "common/functions/scalar/json_writing.h"
 
 namespace millrace {
 namespace {
@@ -145,7 +146,7 @@ class Resolver {
     ExpectArguments(is_object ? 2 : 1, is_object ? 2 : 1);
     if (is_object) ExpectText(0);
     TakeNullTreatment(is_object);
-    args_.back() = BindCall("JSON_STRING", {args_.back()});
+    args_.back() = AsJson(args_.back());
     function_.type = Type::String().NotNull();
   }
 

@@ -20,7 +20,9 @@ struct Wide {
   UInt128 high = 0;
   UInt128 low = 0;
 
-  auto operator<=>(const Wide&) const = default;
+  std::strong_ordering operator<=>(const Wide& other) const {
+    return high != other.high ? high <=> other.high : low <=> other.low;
+  }
 
   static Wide Product(UInt128 a, UInt128 b) {
     const UInt128 a_low = static_cast<uint64_t>(a);
@@ -209,7 +211,7 @@ bool AddDecimals(Int128 a, int scale_a, Int128 b, int scale_b, DecimalShape shap
   const Wide left = Scaled(a, scale - scale_a);
   const Wide right = Scaled(b, scale - scale_b);
   if ((a < 0) == (b < 0)) return Narrow(left + right, a < 0, scale, shape, result);
-  if (left < right) return Narrow(right - left, b < 0, scale, shape, result);
+  if (std::is_lt(left <=> right)) return Narrow(right - left, b < 0, scale, shape, result);
   return Narrow(left - right, a < 0, scale, shape, result);
 }
 
@@ -236,15 +238,16 @@ bool RemainderOfDecimals(Int128 a, int scale_a, Int128 b, int scale_b, DecimalSh
   Wide dividend = Scaled(a, scale - scale_a);
   const Wide divisor = Scaled(b, scale - scale_b);
   // Only one of the two was scaled, so a divisor that is not the larger is narrow.
-  return Narrow(dividend < divisor ? dividend : Wide{0, dividend.Divide(divisor.low)}, a < 0, scale, shape, result);
+  return Narrow(std::is_lt(dividend <=> divisor) ? dividend : Wide{0, dividend.Divide(divisor.low)}, a < 0, scale,
+                shape, result);
 }
 
 int CompareDecimals(Int128 a, int scale_a, Int128 b, int scale_b) {
   if ((a < 0) != (b < 0)) return a < 0 ? -1 : 1;
   const int scale = std::max(scale_a, scale_b);
   const auto order = Scaled(a, scale - scale_a) <=> Scaled(b, scale - scale_b);
-  if (order == 0) return 0;
-  return (order < 0) != (a < 0) ? -1 : 1;
+  if (std::is_eq(order)) return 0;
+  return std::is_lt(order) != (a < 0) ? -1 : 1;
 }
 
 }  // namespace millrace

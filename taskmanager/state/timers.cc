@@ -72,6 +72,10 @@ bool Timers::PopDue(int64_t time, std::vector<Timer>& due, size_t limit) {
       due.push_back({TimeOf(item), {item->key().substr(8), Load<uint64_t>(item->data())}});
     }
     if (first) {
+      // Other key groups come first, and meanwhile the next item arrives.
+      MapCursor next = first;
+      next.Next();
+      if (next) __builtin_prefetch(next.row());
       Store(buckets_.Edit(bucket), TimeOf(first.row()));
       PushHead({TimeOf(first.row()), head.key_group});
     } else {

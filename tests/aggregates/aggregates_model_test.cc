@@ -184,6 +184,20 @@ Windows WindowsOf(const Rows& rows, const proto::Window& window) {
   return windows;
 }
 
+proto::Window WindowOf(proto::Window::Kind kind, int64_t size, int64_t step) {
+  proto::Window window;
+  window.set_kind(kind);
+  window.set_time_column(kTime);
+  window.set_size_ms(size);
+  window.set_step_ms(step);
+  return window;
+}
+
+void AddWindowRow(Row row, std::pair<int64_t, int64_t> bounds, Table& table) {
+  row.insert(row.end(), {bounds.first, bounds.second, bounds.second - 1});
+  ++table[row];
+}
+
 TEST(AggregateModel, Windows) {
   using Shape = std::tuple<proto::Window::Kind, int64_t, int64_t>;
   const Shape shapes[] = {{proto::Window::TUMBLE, 50, 0},    {proto::Window::HOP, 60, 20},
@@ -197,11 +211,7 @@ TEST(AggregateModel, Windows) {
       const bool is_session = kind == proto::Window::SESSION;
       const std::vector<Case>& calls = variant == 4 && step == 0 ? kOrdered : variant % 2 == 0 ? kFlat : kAll;
       auto spec = Aggregate<proto::WindowAggregate>(calls);
-      proto::Window& window = *spec.mutable_window();
-      window.set_kind(kind);
-      window.set_time_column(kTime);
-      window.set_size_ms(size);
-      window.set_step_ms(step);
+      proto::Window& window = *spec.mutable_window() = WindowOf(kind, size, step);
       window.set_offset_ms(7 * (variant - 2));
       proto::WindowTable table;
       *table.mutable_window() = window;
@@ -212,12 +222,8 @@ TEST(AggregateModel, Windows) {
       Table assigned;
       for (const auto& [key, rows] : scenario.Partitions()) {
         for (const auto& [bounds, held] : WindowsOf(rows, window)) {
-          const auto add = [&, bounds = bounds](Table& expected, Row row) {
-            row.insert(row.end(), {bounds.first, bounds.second, bounds.second - 1});
-            ++expected[row];
-          };
-          add(aggregated, With({key}, calls, held));
-          for (const Row& row : held) add(assigned, row);
+          AddWindowRow(With({key}, calls, held), bounds, aggregated);
+          for (const Row& row : held) AddWindowRow(row, bounds, assigned);
         }
       }
       ASSERT_EQ(scenario.Run(spec, variant == 3 && size == 60), aggregated) << "seed " << seed;
@@ -230,10 +236,7 @@ TEST(AggregateModel, Windows) {
 
 TEST(AggregateModel, LateRowReachesTheOpenWindowsOfALongHop) {
   auto spec = Aggregate<proto::WindowAggregate>({{kCount}});
-  spec.mutable_window()->set_kind(proto::Window::HOP);
-  spec.mutable_window()->set_time_column(kTime);
-  spec.mutable_window()->set_size_ms(32);
-  spec.mutable_window()->set_step_ms(1);
+  *spec.mutable_window() = WindowOf(proto::Window::HOP, 32, 1);
   NodeSetup setup{.input = kInput, .routed_by = {kKey}};
   setup.operation.PackFrom(spec);
   Subtasks node(setup, 1);
@@ -248,6 +251,21 @@ TEST(AggregateModel, LateRowReachesTheOpenWindowsOfALongHop) {
     ++expected[{0, int{end <= 41} + int{end > 12} + int{end > 20 && end <= 42}, end - 32, end, end - 1}];
   }
   EXPECT_EQ(node.table(), expected);
+}
+
+TEST(AggregateModel, ThousandsOfOpenSlices) {
+  for (const auto& [size, calls] : {std::pair{1, kOrdered}, {3, kAll}}) {
+    auto spec = Aggregate<proto::WindowAggregate>(calls);
+    *spec.mutable_window() = WindowOf(size == 1 ? proto::Window::TUMBLE : proto::Window::HOP, size, 1);
+    Scenario scenario(size, size > 1, 2000);
+    Table expected;
+    for (const auto& [key, rows] : scenario.Partitions()) {
+      for (const auto& [bounds, held] : WindowsOf(rows, spec.window()))
+        AddWindowRow(With({key}, calls, held), bounds, expected);
+    }
+    ASSERT_EQ(scenario.Run(spec, true), expected);
+    ASSERT_EQ(scenario.Run(spec, false), expected);
+  }
 }
 
 // Distances from the current row; kFar is unbounded.

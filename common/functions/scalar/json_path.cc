@@ -264,8 +264,9 @@ class Walker {
     if (op.empty()) return left.has_value();
     const std::optional<JsonToken> right = ValueOf(filter.operands[1], current);
     const std::partial_ordering order = left && right ? Order(*left, *right) : std::partial_ordering::unordered;
-    if (op == "!=") return order != 0;
-    return (op[0] == '<' && order < 0) || (op[0] == '>' && order > 0) || (op.back() == '=' && order == 0);
+    if (op == "!=") return std::is_neq(order);
+    return (op[0] == '<' && std::is_lt(order)) || (op[0] == '>' && std::is_gt(order)) ||
+           (op.back() == '=' && std::is_eq(order));
   }
 
   const JsonToken& root_;

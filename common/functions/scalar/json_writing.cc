@@ -1,3 +1,5 @@
+#include "common/functions/scalar/json_writing.h"
+
 #include <cmath>
 
 #include "common/base/text.h"
@@ -87,12 +89,6 @@ KernelPtr CompileString(const CallSite& site) {
     writer.Append(type, value, out);
     return !value.is_null();
   });
-}
-
-// What these functions give is JSON already, and is nested as it is.
-ExprPtr AsJson(const ExprPtr& value) {
-  const bool is_json = value->IsCall("JSON") || value->IsCall("OBJECT OF JSON") || value->IsCall("ARRAY OF JSON");
-  return is_json ? value : BindCall("JSON_STRING", {value});
 }
 
 ExprPtr BindObject(Call& call) {
@@ -187,6 +183,11 @@ constexpr Function kFunctions[] = {
 };
 
 }  // namespace
+
+ExprPtr AsJson(const ExprPtr& value) {
+  const bool is_json = value->IsCall("JSON") || value->IsCall("OBJECT OF JSON") || value->IsCall("ARRAY OF JSON");
+  return is_json ? value : BindCall("JSON_STRING", {value});
+}
 
 Family JsonWritingFunctions() { return {"Writing JSON", kFunctions}; }
 

@@ -1,8 +1,10 @@
+#include <unicode/locid.h>
+#include <unicode/unistr.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
-#include "common/base/text.h"
 #include "common/functions/registry.h"
 #include "common/functions/scalar/decimal_digits.h"
 #include "common/values/digits.h"
@@ -43,6 +45,11 @@ struct Specifier {
   char conversion = 0;
   bool upper = false;
 };
+
+std::string InUpperCase(const std::string& text) {
+  std::string upper;
+  return icu::UnicodeString::fromUTF8(text).toUpper(icu::Locale::getRoot()).toUTF8String(upper);
+}
 
 // Adds the sign, the separators of thousands, and zeros.
 std::string Decorated(const Specifier& spec, bool negative, std::string digits, Text prefix = "") {
@@ -118,9 +125,10 @@ class Printf {
         if (!spec.Has('<')) index = spec.position > 0 ? spec.position - 1 : next++;
         if (index >= values.size() || !(text = Convert(spec, types_[index], values[index]))) return false;
       }
+      if (spec.upper) text = InUpperCase(*text);
       const size_t padding = spec.width - std::min(spec.width, CountCharacters(*text));
       CheckTextSize(out.size() + padding + text->size());
-      out.append(spec.Has('-') ? 0 : padding, ' ').append(spec.upper ? AsciiUpper(*text) : *text);
+      out.append(spec.Has('-') ? 0 : padding, ' ').append(*text);
       out.append(spec.Has('-') ? padding : 0, ' ');
     }
   }

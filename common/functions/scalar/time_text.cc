@@ -70,7 +70,7 @@ KernelPtr CompileDateFormat(const CallSite& site) {
 }
 
 KernelPtr CompileReformat(const CallSite& site) {
-  return PerRow([patterns = Patterns(site, 1), source = TimePattern(kDefaultPattern, kLenient), zone = site.zone()](
+  return PerRow([patterns = Patterns(site, 1), source = TimePattern(kDefaultPattern, kLenient), zone = TimeZone()](
                     Text text, Text pattern, ColumnBuilder& out) mutable -> std::optional<StringRef> {
     ParsedTimestamp time;
     if (!source.Parse(text, time)) return std::nullopt;

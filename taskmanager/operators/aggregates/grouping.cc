@@ -31,7 +31,11 @@ void Grouping::Apply(Steps steps, KeyedState* state) {
 void Grouping::ApplyRows(RowIndices rows, KeyedState& state) {
   some_keys_.resize(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) some_keys_[i] = keys_[rows[i]];
-  state.FindOrInsert(some_keys_, entries_);
+  ApplyRows(rows, some_keys_, state);
+}
+
+void Grouping::ApplyRows(RowIndices rows, std::span<const Key> keys, KeyedState& state) {
+  state.FindOrInsert(keys, entries_);
   steps_.resize(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) steps_[i] = StepFor(rows[i], {state.Edit(entries_[i]), entries_[i]});
   Apply(steps_, &state);

@@ -21,6 +21,7 @@ class Grouping {
   void Apply(Steps steps, KeyedState* state);
   // Applies these rows, or all, to their groups in `state`.
   void ApplyRows(RowIndices rows, KeyedState& state);
+  void ApplyRows(RowIndices rows, std::span<const Key> keys, KeyedState& state);
   void ApplyAll(KeyedState& state);
 
   // The keys and then the results, for at least one group.

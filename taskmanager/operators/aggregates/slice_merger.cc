@@ -20,13 +20,16 @@ void SliceMerger::Merge(KeyedState& from, KeyedState& into) {
   from.Scan([&](std::span<Entry* const> entries) {
     keys_.resize(entries.size());
     std::ranges::transform(entries, keys_.begin(), &Entry::key);
-    into.FindOrInsert(keys_, entries_);
-    mergers_.resize(entries.size());
-    for (size_t i = 0; i < entries.size(); ++i)
-      mergers_[i] = {{into.Edit(entries_[i]), entries_[i]}, GroupOf(entries[i])};
-    aggregator_.Merge(mergers_, &into);
+    Merge(entries, keys_, into);
     if (entries.size() >= kBatchRows / 8) space_.ReleasePointers();
   });
+}
+
+void SliceMerger::Merge(std::span<Entry* const> from, std::span<const Key> keys, KeyedState& into) {
+  into.FindOrInsert(keys, entries_);
+  mergers_.resize(from.size());
+  for (size_t i = 0; i < from.size(); ++i) mergers_[i] = {{into.Edit(entries_[i]), entries_[i]}, GroupOf(from[i])};
+  aggregator_.Merge(mergers_, &into);
 }
 
 void SliceMerger::MergeRange(int64_t start, int64_t end, KeyedState& into, size_t usable_levels) {

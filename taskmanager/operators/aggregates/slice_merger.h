@@ -11,6 +11,7 @@ class SliceMerger {
   SliceMerger(const WindowPlan& window, Slices<KeyedState> slices, Aggregator& aggregator, StateSpace& space);
 
   void Merge(KeyedState& from, KeyedState& into);
+  void Merge(std::span<Entry* const> from, std::span<const Key> keys, KeyedState& into);
   // Adds the slices that lie between these times, in their order.
   void MergeRange(int64_t start, int64_t end, KeyedState& into) { MergeRange(start, end, into, levels_.size()); }
 

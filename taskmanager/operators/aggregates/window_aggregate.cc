@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "taskmanager/operators/aggregates/slice_merger.h"
+#include "taskmanager/operators/aggregates/parked_slices.h"
 
 namespace millrace::aggregates {
 namespace {
@@ -58,19 +58,20 @@ class WindowAggregate final : public Operator {
         slices_(grouping_.aggregator().DeclareSlices(context.state(), "slices")),
         merged_(grouping_.aggregator().DeclareSlices(context.state(), "merged")),
         merger_(window_, slices_, grouping_.aggregator(), context.state()),
+        parked_(window_, grouping_, context.state()),
         progress_(context) {}
 
   void Process(int /*port*/, const Batch& batch) override {
     Start();
     if (!window_.in_processing_time()) Pass(clock_.ClosedBy(context_.watermark()));
     clock_.ReadSlices(batch, slice_of_row_);
-    grouping_.Load(batch);
+    const Keys& keys = grouping_.Load(batch);
     const int64_t first = slice_of_row_[0];
-    if (first >= next_end_ && first != WindowClock::kNoTime && !window_.overlaps() &&
+    if (first >= next_end_ && first != WindowClock::kNoTime && !window_.overlaps() && !Parks(first) &&
         std::ranges::count(slice_of_row_, first) == static_cast<ptrdiff_t>(batch.rows)) {
-      grouping_.ApplyAll(slices_.At(first));
+      grouping_.ApplyAll(SliceAt(first));
     } else {
-      ApplyBySlice(batch);
+      ApplyBySlice(batch, keys);
     }
     AskToWake();
   }
@@ -89,9 +90,15 @@ class WindowAggregate final : public Operator {
   }
 
  private:
+  static constexpr size_t kMostSlices = 256;
+
+  // A slice, or a lot of parked ones.
+  using Place = std::pair<int64_t, bool>;
+
   void Start() {
     if (std::exchange(has_started_, true)) return;
     if (window_.overlaps()) next_end_ = progress_.Restore();
+    for (int64_t slice = slices_.FirstFrom(); slice != kEndOfTime; slice = slices_.FirstFrom(slice + 1)) ++slice_count_;
     // Those of a snapshot may cover only some of this subtask's keys.
     merger_.DropBefore(kEndOfTime);
   }
@@ -100,32 +107,57 @@ class WindowAggregate final : public Operator {
     next_end_ = closed == kEndOfTime ? closed : std::max(next_end_, window_.EndFrom(closed + 1));
   }
 
-  void ApplyBySlice(const Batch& batch) {
-    bucket_of_slice_.clear();
+  KeyedState& SliceAt(int64_t slice) {
+    slice_count_ += slices_.Find(slice) == nullptr;
+    if (slice < next_end_) merger_.Invalidate(slice);
+    return slices_.At(slice);
+  }
+  void DropSlice(int64_t slice) {
+    slices_.Drop(slice);
+    --slice_count_;
+  }
+  // Once a lot is there it takes all its rows, which keeps them in order.
+  bool Parks(int64_t slice) const {
+    return parked_.HasLot(parked_.LotOf(slice)) ||
+           (!window_.in_processing_time() && slice_count_ + bucket_of_place_.size() >= kMostSlices &&
+            slices_.Find(slice) == nullptr);
+  }
+
+  void ApplyBySlice(const Batch& batch, const Keys& keys) {
     late_.clear();
     std::vector<RowIndex>* bucket = nullptr;
+    int64_t given = 0;
+    int64_t slice = 0;
     for (RowIndex row = 0; row < batch.rows; ++row) {
-      if (row == 0 || slice_of_row_[row] != slice_of_row_[row - 1]) bucket = BucketFor(slice_of_row_[row]);
+      if (row == 0 || slice_of_row_[row] != given) bucket = BucketFor(slice = given = slice_of_row_[row]);
+      slice_of_row_[row] = slice;
       if (bucket != nullptr) bucket->push_back(row);
     }
-    for (const auto& [slice, index] : bucket_of_slice_) {
-      grouping_.ApplyRows(buckets_[index], slices_.At(slice));
+    for (const auto& [place, index] : bucket_of_place_) {
+      const auto [time, is_lot] = place;
+      is_lot ? parked_.Park(time, buckets_[index], keys, slice_of_row_)
+             : grouping_.ApplyRows(buckets_[index], SliceAt(time));
       buckets_[index].clear();
-      if (slice < next_end_) merger_.Invalidate(slice);
     }
+    bucket_of_place_.clear();
     if (!late_.empty()) context_.DropLate(0, batch, late_);
   }
 
-  // Where the rows of a slice go; nullptr if they are in no window.
-  std::vector<RowIndex>* BucketFor(int64_t slice) {
+  // Where the rows of a slice go; nullptr if they are in no window. It may move them to a later slice.
+  std::vector<RowIndex>* BucketFor(int64_t& slice) {
     if (slice == WindowClock::kNoTime) return nullptr;
-    // The wall clock can be set back.
-    if (window_.in_processing_time() && window_.EndFrom(slice) < next_end_) slice = next_end_;
-    const int64_t last_end = window_.LastEndFor(slice - 1);
-    if (last_end < slice) return nullptr;
-    if (last_end < next_end_) return &late_;
-    if (window_.kind == Kind::kCumulate) slice = std::max(slice, next_end_);
-    const size_t index = bucket_of_slice_.try_emplace(slice, bucket_of_slice_.size()).first->second;
+    if (slice < next_end_ || window_.size < window_.step) {
+      // The wall clock can be set back.
+      if (window_.in_processing_time() && window_.EndFrom(slice) < next_end_) slice = next_end_;
+      const int64_t last_end = window_.LastEndFor(slice - 1);
+      if (last_end < slice) return nullptr;
+      if (last_end < next_end_) return &late_;
+      if (window_.kind == Kind::kCumulate) slice = next_end_;
+    }
+    if (const auto known = bucket_of_place_.find(Place{slice, false}); known != bucket_of_place_.end())
+      return &buckets_[known->second];
+    const Place place = Parks(slice) ? Place{parked_.LotOf(slice), true} : Place{slice, false};
+    const size_t index = bucket_of_place_.try_emplace(place, bucket_of_place_.size()).first->second;
     if (index == buckets_.size()) buckets_.emplace_back();
     return &buckets_[index];
   }
@@ -137,11 +169,16 @@ class WindowAggregate final : public Operator {
 
   void Close(int64_t closed) {
     Start();
-    while (!slices_.empty() && NextWindow() <= closed) {
-      const int64_t end = NextWindow();
+    while (true) {
+      const int64_t end = slices_.empty() ? kEndOfTime : NextWindow();
+      if (parked_.first_lot() < std::min(end, closed)) {
+        parked_.TakeFirstLot(merger_, [&](int64_t slice) -> KeyedState& { return SliceAt(slice); });
+        continue;
+      }
+      if (slices_.empty() || end > closed) break;
       EmitWindow(end);
       next_end_ = end + window_.step;
-      while (!slices_.empty() && window_.LastEndFor(slices_.FirstFrom() - 1) <= end) slices_.Drop(slices_.FirstFrom());
+      while (!slices_.empty() && window_.LastEndFor(slices_.FirstFrom() - 1) <= end) DropSlice(slices_.FirstFrom());
       merger_.DropBefore(window_.StartOf(next_end_));
       context_.state().ReleasePointers();
     }
@@ -160,7 +197,7 @@ class WindowAggregate final : public Operator {
     }
     for (int64_t slice = slices_.FirstFrom(first + 1); slice <= end; slice = slices_.FirstFrom(first + 1)) {
       merger_.Merge(slices_.At(slice), slices_.At(first));
-      slices_.Drop(slice);
+      DropSlice(slice);
     }
     slices_.At(first).Scan(collect);
   }
@@ -198,12 +235,14 @@ class WindowAggregate final : public Operator {
   Slices<KeyedState> slices_;
   Slices<KeyedState> merged_;  // Empty between calls.
   SliceMerger merger_;
+  ParkedSlices parked_;
   Progress progress_;
   bool has_started_ = false;
+  size_t slice_count_ = 0;
   int64_t next_end_ = kNoWatermark;  // Of the first window that is open.
 
   std::vector<int64_t> slice_of_row_;
-  absl::flat_hash_map<int64_t, size_t> bucket_of_slice_;
+  absl::flat_hash_map<Place, size_t> bucket_of_place_;
   std::vector<std::vector<RowIndex>> buckets_;
   std::vector<RowIndex> late_;
   std::vector<Entry*> entries_;

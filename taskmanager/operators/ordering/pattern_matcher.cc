@@ -160,10 +160,14 @@ bool PatternMatcher::AreAlike(Search& search, Cohort& a, Cohort& b) const {
 // Within a term the cohorts are in the order of their entering, so those that have become alike are neighbours.
 void PatternMatcher::Regroup(Search& search) {
   if (search.cohorts.empty() && search.entering.empty()) return;
+  // Then a match that starts after one like it can only fail with that one, or be skipped.
+  const bool first_takes_all =
+      plan_.skip == PatternPlan::Skip::kPastLastRow && plan_.within_ms == 0 && search.complete.empty();
   const auto keep = [&](Cohort& cohort) {
     if (!std::exchange(cohort.goes_on, false)) return;
     if (!regrouped_.empty() && AreAlike(search, regrouped_.back(), cohort)) {
-      regrouped_.back().members.Merge(cohort.members);
+      MatchList& members = regrouped_.back().members;
+      if (!first_takes_all || cohort.members[0][0] <= members[0][0]) members.Merge(cohort.members);
     } else {
       regrouped_.push_back(std::move(cohort));
     }
