@@ -193,9 +193,9 @@ def columns_of(result: Result) -> Columns:
     return [(column["name"], plain(column["type"])) for column in result.columns]
 
 
-def create_sink(columns: Columns, options: str) -> str:
+def create_sink(columns: Columns, options: str, table: str = "sink") -> str:
     schema = ", ".join(f"`{name}` {kind}" for name, kind in columns)
-    return f"CREATE TABLE sink ({schema}) {options}"
+    return f"CREATE TABLE {table} ({schema}) {options}"
 
 
 def brief(message: object) -> str:

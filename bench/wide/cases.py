@@ -19,6 +19,14 @@ class Case:
     flink_tunings: dict[str, Settings] = field(default_factory=dict)
     # The client prints the result in this form, which Flink has no match for.
     output: str | None = None
+    # Of --rows.
+    scale: float = 1
+    # Millrace first fills the table `copied`, untimed: a query, and what follows the table's columns.
+    copy: tuple[str, str] | None = None
+    # Flink's distribution lacks the format or the connector.
+    only_millrace: bool = False
+    # How Millrace is reached: "embedded", or a "cluster" of separate processes through its client or through "rest".
+    interface: str = "embedded"
 
 
 FUNCTIONS = {
@@ -156,8 +164,8 @@ INPUTS = {"inserts": "facts", "updating": "changes"}
 KEYS = ("few", "many", "skewed")
 
 
-def files(format: str) -> str:
-    return f"WITH ('connector' = 'filesystem', 'path' = '{{path}}', 'format' = '{format}')"
+def files(format: str, options: str = "") -> str:
+    return f"WITH ('connector' = 'filesystem', 'path' = '{{path}}', 'format' = '{format}'{options})"
 
 
 def format_cases() -> list[Case]:
@@ -171,6 +179,27 @@ def format_cases() -> list[Case]:
             for direction, sink in (("read", BLACKHOLE), ("write", files(format)))]
 
 
+PLAIN_FACTS = "SELECT id, few, many, n, x, word FROM facts"
+PROTOBUF = files("protobuf", ", 'protobuf.message-class-name' = 'Fact', 'protobuf.schema' = 'syntax = \"proto3\"; "
+                             "message Fact {{ int64 id = 1; int32 few = 2; int64 many = 3; int32 n = 4; double x = 5; "
+                             "string word = 6; }}'")
+# The name, the rows, where they go, and whether Flink can run it.
+COPIES = [
+    *((f"avro/{shape}", f"SELECT * FROM {shape}", files("avro"), False) for shape in (*SHAPES, "nested")),
+    ("protobuf/facts", PLAIN_FACTS, PROTOBUF, False),
+    ("csv/partitioned", PLAIN_FACTS, "PARTITIONED BY (few) " + files("csv"), True),
+]
+
+
+def copy_cases() -> list[Case]:
+    """Files that Millrace writes, and then reads."""
+    cases = [Case("read/regex/lines", "SELECT * FROM matched_lines", only_millrace=True)]
+    for name, rows, place, on_flink in COPIES:
+        cases += [Case(f"read/{name}", "SELECT * FROM copied", copy=(rows, place), only_millrace=not on_flink),
+                  Case(f"write/{name}", rows, place, only_millrace=not on_flink)]
+    return cases
+
+
 def operator_cases() -> list[Case]:
     cases = [Case(f"operator/{name}/{kind}/{key}", query.format(input=table, key=key),
                   flink_tunings={"mini-batch": MINI_BATCH} if name in AGGREGATIONS else {})
@@ -181,6 +210,27 @@ def operator_cases() -> list[Case]:
               for name, query in UNKEYED.items() for kind, table in INPUTS.items()]
     cases += [Case(f"operator/{name}", query) for name, query in OTHERS.items()]
     return cases + [Case(f"batch/{name}", query, batch=True) for name, query in BATCH.items()]
+
+
+TEN_TIMES = {
+    "sum": "SELECT k, COUNT(*), SUM(n) FROM unique_keys GROUP BY k",
+    "top-1": "SELECT k, n FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY n) AS place FROM unique_keys) "
+             "WHERE place = 1",
+    "join": "SELECT n, label FROM unique_keys u JOIN (SELECT k + n AS k, n AS label FROM unique_keys WHERE n < 100) v "
+            "ON u.k = v.k",
+}
+# These stand for the rest where the size of the input or the interface varies.
+SAMPLES = {"filter": UNKEYED["filter"], "sum": KEYED["sum"], "inner-join": KEYED["inner-join"], "hop": TIMED["hop"]}
+DATAGEN = ("CREATE TABLE generated (id BIGINT, x DOUBLE, word STRING) WITH ('connector' = 'datagen', "
+           "'rows-per-second' = '1000000000', 'number-of-rows' = '{rows}', 'fields.word.length' = '10')")
+
+
+def size_and_interface_cases() -> list[Case]:
+    samples = {name: query.format(input="facts", key="many") for name, query in SAMPLES.items()}
+    return [*(Case(f"large/{name}", query, scale=10) for name, query in TEN_TIMES.items()),
+            *(Case(f"small/{name}", query, scale=0.01) for name, query in samples.items()),
+            *(Case(f"{interface}/{name}", query, interface=interface)
+              for interface in ("cluster",) for name, query in samples.items())]
 
 
 def planning_case() -> Case:
@@ -206,7 +256,10 @@ PRINTED = "SELECT id, amount, x, word, ts FROM facts"
 CASES = [
     *(Case(f"function/{name}", f"SELECT {columns} FROM {table}") for name, (table, columns) in FUNCTIONS.items()),
     *format_cases(),
+    *copy_cases(),
+    Case("read/datagen", "SELECT * FROM generated", setup=(DATAGEN,)),
     *operator_cases(),
+    *size_and_interface_cases(),
     planning_case(),
     Case("client/print-connector", PRINTED, sink="WITH ('connector' = 'print')"),
     *(Case(f"client/print-{output}", PRINTED, sink=None, output=output)
@@ -215,4 +268,4 @@ CASES = [
 
 
 def flink_can_run(case: Case) -> bool:
-    return case.output is None and case.name.removeprefix("operator/") not in TOO_SLOW_FOR_FLINK
+    return not (case.only_millrace or case.output or case.name.removeprefix("operator/") in TOO_SLOW_FOR_FLINK)

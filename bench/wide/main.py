@@ -6,19 +6,19 @@ import argparse
 import json
 import re
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import geometric_mean
 
-from bench.harness.engines import FLINK_VERSION, EngineFault, SqlError
-from bench.harness.timing import (BATCH_MODE, PARALLELISM, Columns, Engine, FlinkEngine, MillraceEngine, Settings,
-                                  Timing, brief, checkpoints, columns_of, create_sink, jvm_options, positive, scratch,
-                                  settings)
+from bench.harness.engines import FLINK_VERSION, EngineFault, Result, SqlError
+from bench.harness.timing import (BATCH_MODE, PARALLELISM, Engine, FlinkEngine, MillraceEngine, Settings, Timing,
+                                  brief, checkpoints, columns_of, create_sink, jvm_options, positive, scratch, settings)
 from bench.wide.cases import CASES, Case, flink_can_run
+from bench.wide.interfaces import reach_millrace
 from bench.wide.tables import TABLES, Table
 
-PROBE_ROWS, WARM_UP_ROWS = 100, 200_000
+PROBE_ROWS, WARM_UP_ROWS = 100, 100_000
 
 
 @dataclass
@@ -33,47 +33,69 @@ class Outcome:
 
 
 def tables_of(case: Case) -> list[Table]:
-    names = set(re.findall(r"\w+", " ".join((*case.setup, case.query))))
+    names = set(re.findall(r"\w+", " ".join((*case.setup, case.query, *(case.copy or ())))))
     return [table for table in TABLES if table.name in names]
 
 
-def preamble(case: Case, rows: int, seed: int) -> list[str]:
-    return [*[BATCH_MODE] * case.batch, *settings({"parallelism.default": str(PARALLELISM)}),
-            *(table.declare(rows, seed) for table in tables_of(case)), *case.setup]
+class Runner:
+    """Runs one case. Millrace works out the columns and makes the copies for both engines."""
 
+    def __init__(self, case: Case, options: argparse.Namespace):
+        self._case = case
+        self._options = options
+        self._millrace = MillraceEngine(options.millrace)
+        self.rows = max(round(options.rows * case.scale), PROBE_ROWS)
+        probed = case.copy[0] if case.copy else case.query
+        self._columns = columns_of(self._run([*self._preamble(PROBE_ROWS), probed])) if case.sink else []
 
-def measure(engine: Engine, case: Case, options: argparse.Namespace) -> Timing:
-    """The fastest run of each of the engine's variants."""
-    columns: Columns = []
-    if case.sink:
-        probe = engine.result([*preamble(case, PROBE_ROWS, options.seed), case.query], options.timeout)
-        columns = columns_of(probe)
-    if case.output and isinstance(engine, MillraceEngine):
-        engine = engine.with_arguments("--output", case.output)
+    def _run(self, script: list[str]) -> Result:
+        return self._millrace.result(script, self._options.timeout)
 
-    def once(rows: int, tuning: Settings) -> Timing:
+    def _preamble(self, rows: int) -> list[str]:
+        return [*[BATCH_MODE] * self._case.batch, *settings({"parallelism.default": str(PARALLELISM)}),
+                *(table.declare(rows, self._options.seed) for table in tables_of(self._case)),
+                *(statement.replace("{rows}", str(rows)) for statement in self._case.setup)]
+
+    def _once(self, engine: Engine, rows: int, tuning: Settings) -> Timing:
+        case, timeout = self._case, self._options.timeout
         with scratch() as folder:
-            script = settings(checkpoints(engine, folder) | {"table.dml-sync": "true"} | tuning)
-            script += preamble(case, rows, options.seed)
+            script = self._preamble(rows)
+            if case.copy:
+                query, place = case.copy
+                script.append(create_sink(self._columns, place.format(path=folder / "copied"), "copied"))
+                self._millrace.timing([*script, f"INSERT INTO copied {query}"], timeout)
+            script = settings(checkpoints(engine, folder) | {"table.dml-sync": "true"} | tuning) + script
             if case.sink is None:
-                return engine.script_timing([*script, case.query], options.timeout)
-            script += [create_sink(columns, case.sink.format(path=folder / "sink")), f"INSERT INTO sink {case.query}"]
-            return engine.timing(script, options.timeout)
+                return engine.script_timing([*script, case.query], timeout)
+            script.append(create_sink(self._columns, case.sink.format(path=folder / "sink")))
+            return engine.timing([*script, f"INSERT INTO sink {case.query}"], timeout)
 
-    timings = []
-    for variant, tuning in engine.variants(case.flink_tunings).items():
-        if isinstance(engine, FlinkEngine):
-            once(min(options.rows, WARM_UP_ROWS), tuning)
-        timings += [replace(once(options.rows, tuning), variant=variant) for _ in range(options.runs)]
-    return min(timings, key=lambda timing: timing.seconds)
+    def measure(self, engine: Engine) -> Timing:
+        """The fastest run of each of the engine's variants."""
+        if self._case.output and isinstance(engine, MillraceEngine):
+            engine = engine.with_arguments("--output", self._case.output)
+        timings = []
+        for variant, tuning in engine.variants(self._case.flink_tunings).items():
+            if isinstance(engine, FlinkEngine):
+                self._once(engine, min(self.rows, WARM_UP_ROWS), tuning)
+            timings += [replace(self._once(engine, self.rows, tuning), variant=variant)
+                        for _ in range(self._options.runs)]
+        return min(timings, key=lambda timing: timing.seconds)
 
 
-def run_case(engines: dict[str, Engine], case: Case, options: argparse.Namespace) -> Outcome:
-    outcome = Outcome(options.rows // tables_of(case)[0].divisor)
-    for name, engine in engines.items():
-        if name == "millrace" or flink_can_run(case):
+def run_case(flink: FlinkEngine | None, case: Case, options: argparse.Namespace) -> Outcome:
+    try:
+        runner = Runner(case, options)
+    except (SqlError, EngineFault) as error:
+        return Outcome(0, failures={"millrace": brief(error)})
+    outcome = Outcome(runner.rows // max((table.divisor for table in tables_of(case)[:1]), default=1))
+    with ExitStack() as cleanup:
+        engines: dict[str, Engine] = {"flink": flink} if flink and flink_can_run(case) else {}
+        if options.engine != "flink":
+            engines["millrace"] = cleanup.enter_context(reach_millrace(options.millrace, case.interface))
+        for name, engine in engines.items():
             try:
-                outcome.timings[name] = measure(engine, case, options)
+                outcome.timings[name] = runner.measure(engine)
             except (SqlError, EngineFault) as error:
                 outcome.failures[name] = brief(error)
     return outcome
@@ -112,11 +134,10 @@ def parse_options() -> tuple[argparse.Namespace, list[Case]]:
     parser = argparse.ArgumentParser(prog="bench/wide/run", description=__doc__)
     parser.add_argument("patterns", nargs="*", metavar="TEXT", help="run only the cases whose names hold one")
     parser.add_argument("--list", action="store_true", help="print the cases and their SQL, and run none")
-    parser.add_argument("--rows", type=positive, default=2_000_000, help="default: %(default)s")
+    parser.add_argument("--rows", type=positive, default=1_000_000, help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--engine", choices=("both", "flink", "millrace"), default="both")
     parser.add_argument("--millrace", type=Path, default=Path("build/release/bin/millrace"), metavar="PATH")
-    parser.add_argument("--cluster", metavar="HOST:PORT", help="submit to this Millrace cluster, on this machine")
     parser.add_argument("--runs", type=positive, default=1, help="keep each engine's fastest of this many runs")
     parser.add_argument("--timeout", type=positive, default=180, metavar="SECONDS", help="for each run")
     parser.add_argument("--min-ratio", type=float, metavar="X", help="fail if any case is under X times Flink")
@@ -136,19 +157,12 @@ def main() -> int:
     if options.list:
         print("\n".join(f"{case.name}\t{case.query}" for case in cases))
         return 0
-    engines: dict[str, Engine] = {}
     outcomes: dict[str, Outcome] = {}
-    with ExitStack() as cleanup:
-        if options.engine != "millrace":
-            engines["flink"] = flink = FlinkEngine(jvm_options(options.rows))
-            cleanup.callback(flink.close)
-        if options.engine != "flink":
-            arguments = ("--cluster", options.cluster) if options.cluster else ()
-            engines["millrace"] = MillraceEngine(options.millrace, arguments)
+    with closing(FlinkEngine(jvm_options(options.rows * 3))) as flink:
         print(f"{options.rows:,} rows, seed {options.seed}, parallelism {PARALLELISM}")
         print_row("case", "Flink s", "Millrace s", "CPU ns/row", "MiB", "ratio")
         for case in cases:
-            outcomes[case.name] = run_case(engines, case, options)
+            outcomes[case.name] = run_case(flink if options.engine != "millrace" else None, case, options)
             print_outcome(case, outcomes[case.name])
     if options.json:
         report = {"rows": options.rows, "seed": options.seed, "flink_version": FLINK_VERSION,

@@ -68,6 +68,12 @@ def dimension(draw: Draw, rows: int) -> Records:
         yield row, {"k": row, "label": draw.word(), "ts": timestamp(row)}
 
 
+def unique_keys(draw: Draw, rows: int) -> Records:
+    """Each key once, in no order."""
+    for row, key in enumerate(draw.sample(range(rows), rows)):
+        yield row, {"k": key, "n": row % 1000}
+
+
 def side_input(draw: Draw, _rows: int) -> Records:
     for row in range(LOOKUP_ROWS):
         yield 0, {"k": row, "label": draw.word()}
@@ -200,11 +206,14 @@ TABLES = [
     *in_both_formats("escapes", "id BIGINT, a STRING, b STRING", escapes),
     *in_both_formats("with_nulls", MEASURES, nulls),
     Table("dimension", f"k BIGINT, label STRING, ts TIMESTAMP(3), {WATERMARK}", dimension),
+    Table("unique_keys", "k BIGINT, n INT", unique_keys),
     Table("side_input", "k BIGINT, label STRING", side_input),
     Table("texts", "word STRING, sentence STRING, url STRING, doc STRING, digits STRING, stamp STRING", texts),
     Table("nested", "id BIGINT, nums ARRAY<INT>, tags ARRAY<STRING>, attrs MAP<STRING, STRING>, "
                     "place ROW<city STRING, zip INT>", nested, "json"),
     Table("raw_lines", "line STRING", lines, "raw"),
+    Table("matched_lines", "head STRING, tail STRING", lines, "regex",
+          options=", 'regex.pattern' = '^(?<head>\\w+) .* (?<tail>\\w+)$'"),
     Table("changes", MEASURES, changes, "debezium-json"),
     Table("changes_canal", MEASURES, changes, "canal-json"),
     Table("changes_maxwell", MEASURES, changes, "maxwell-json"),
