@@ -11,7 +11,8 @@ namespace {
 
 template <typename T, bool kOrNull>
 void GatherValues(const T* __restrict from, RowIndices rows, T* __restrict to) {
-  for (size_t i = 0; i < rows.size(); ++i) to[i] = kOrNull && rows[i] == kNullRow ? T{} : from[rows[i]];
+  if (!kOrNull) return PickValues(from, rows, to);
+  for (size_t i = 0; i < rows.size(); ++i) to[i] = rows[i] == kNullRow ? T{} : from[rows[i]];
 }
 
 template <bool kOrNull>

@@ -45,4 +45,11 @@ struct ColumnAccess {
   }
 };
 
+template <typename T>
+void PickValues(const T* __restrict from, RowIndices rows, T* __restrict to) {
+  const size_t count = rows.size();
+#pragma GCC unroll 8
+  for (size_t i = 0; i < count; ++i) to[i] = from[rows[i]];
+}
+
 }  // namespace millrace

@@ -210,6 +210,18 @@ std::string_view RowCodec::BytesOf(const char* row, const Slot& slot) const {
   return {row + start, Load<uint32_t>(row + slot.offset) - start};
 }
 
+int RowCodec::Compare(const char* a, const char* b, size_t field) const {
+  const Slot& slot = slots_[field];
+  const auto order = [](auto x, auto y) { return int{y < x} - int{x < y}; };
+  const auto compare = [&]<typename T>(T) { return order(Load<T>(a + slot.offset), Load<T>(b + slot.offset)); };
+  if (slot.form == Form::kText) return BytesOf(a, slot).compare(BytesOf(b, slot));
+  if (slot.form == Form::kByte) return compare(uint8_t{});
+  if (slot.form == Form::kWide) return compare(Int128{});
+  if (types_[field].layout() != Layout::kDouble) return compare(int64_t{});
+  const int by_nan = order(std::isnan(Load<double>(a + slot.offset)), std::isnan(Load<double>(b + slot.offset)));
+  return by_nan != 0 ? by_nan : compare(double{});
+}
+
 std::vector<ColumnPtr> RowCodec::Decode(std::span<const char* const> rows, const Owner& owner) const {
   std::vector<ColumnPtr> columns;
   columns.reserve(slots_.size());

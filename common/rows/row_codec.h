@@ -51,6 +51,8 @@ class RowCodec {
   }
   // An integer field; or the milliseconds of a timestamp of precision 3 or less.
   int64_t GetInt64(const char* row, size_t field) const { return Load<int64_t>(row + slots_[field].offset); }
+  // Negative, zero or positive, as CompareValues gives it, for a field that is neither NULL nor nested.
+  int Compare(const char* a, const char* b, size_t field) const;
 
  private:
   enum class Form : uint8_t { kByte, kWord, kMillis, kWide, kText, kNested };

@@ -7,7 +7,7 @@
 namespace millrace {
 namespace {
 
-constexpr int kLargestWindow = 32;
+constexpr int kLargestWindow = 16;
 // How long a task may take to work off everything that it has given credit for.
 constexpr int64_t kDrainNanos = 50'000'000;
 // Below this, copying a batch onto its neighbour costs less than running the operators on it.
@@ -142,7 +142,7 @@ void Mailbox::Wait(int64_t timeout_ms) {
   if (cancelled_) throw Cancelled();
 }
 
-void Mailbox::TakeCredit(size_t output) {
+int Mailbox::TakeCredit(size_t output) {
   std::unique_lock lock(mutex_);
   while (credits_[output] == 0 && !cancelled_) {
     waiting_ = Waiting::kForCredit;
@@ -153,7 +153,7 @@ void Mailbox::TakeCredit(size_t output) {
     waiting_ = Waiting::kNo;
   }
   if (cancelled_) throw Cancelled();
-  --credits_[output];
+  return credits_[output]--;
 }
 
 void Mailbox::ReportBatchCost(int64_t nanos) {

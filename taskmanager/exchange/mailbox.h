@@ -46,7 +46,8 @@ class Mailbox {
   bool TakeWake() { return woken_.load(std::memory_order_relaxed) && woken_.exchange(false); }
   // Until there is a message, an order or a Wake, but no longer than this. Throws Cancelled, as does the next.
   void Wait(int64_t timeout_ms);
-  void TakeCredit(size_t output);
+  // Gives how many there were.
+  int TakeCredit(size_t output);
   // Slow consumers grant fewer credits, so that what is in flight drains quickly and barriers are not held up.
   void ReportBatchCost(int64_t nanos);
 

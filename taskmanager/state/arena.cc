@@ -57,6 +57,7 @@ Block::Block(size_t size)
     : bytes_(size >= kHugePage ? MapHugePages(WholeHugePages(size)) : static_cast<char*>(std::malloc(size)),
              Release{size}) {
   if (!bytes_) throw std::bad_alloc();
+  if (size >= kHugePage) Populate(*this);
 }
 
 Block Block::Zeroed(size_t size) {
@@ -112,7 +113,6 @@ void Arena::AddBlock(size_t size) {
     size = std::min(WholeHugePages(reserved_bytes_ / 32), kLargestBlock);
   }
   next_ = memory_->blocks.emplace_back(size).data();
-  if (size >= Block::kHugePage) Populate(memory_->blocks.back());
   end_ = next_ + size;
   memory_->Count(static_cast<int64_t>(size));
   reserved_bytes_ += size;

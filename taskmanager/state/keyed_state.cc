@@ -17,12 +17,13 @@ constexpr size_t kValueHead = 16;
 
 size_t KeysFor(size_t slots) { return slots < kCachedSlots ? slots / 4 : slots / 8 * 5; }
 
-bool SameBytes(std::string_view a, std::string_view b) {
+[[gnu::always_inline]] inline bool SameBytes(std::string_view a, std::string_view b) {
   const size_t size = a.size();
   if (size != b.size()) return false;
-  if (size < 8 || size > 24) return a == b;
+  if (size < 8 || size > 48) return a == b;
   const auto differ = [&](size_t at) { return Load<uint64_t>(a.data() + at) ^ Load<uint64_t>(b.data() + at); };
-  return (differ(0) | differ(size / 2 - 4) | differ(size - 8)) == 0;
+  if (size <= 24) return (differ(0) | differ(size / 2 - 4) | differ(size - 8)) == 0;
+  return (differ(0) | differ(8) | differ(16) | differ(size - 24) | differ(size - 16) | differ(size - 8)) == 0;
 }
 
 }  // namespace

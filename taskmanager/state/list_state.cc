@@ -31,6 +31,16 @@ void ListState::PopFront(Body& body, size_t count) {
   body.front = body.size == 0 ? 0 : body.front + count;
 }
 
+const StoredRow* ListState::Insert(Entry* entry, size_t index, std::string_view row) {
+  const StoredRow* added = Append(entry, row);
+  Body& body = BodyOf<Body>(entry);
+  if (index < body.saved) Rewrite(entry);
+  const StoredRow** rows = body.begin();
+  const StoredRow* carried = added;
+  for (size_t i = index; i < body.size; ++i) std::swap(carried, rows[i]);
+  return added;
+}
+
 char* ListState::EditRow(Entry* entry, size_t index) {
   Touch(entry);
   Body& body = BodyOf<Body>(entry);

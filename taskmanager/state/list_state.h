@@ -5,7 +5,7 @@
 namespace millrace {
 
 // Key -> a value, and a list of rows. A snapshot holds only the new rows of a list that grew or lost its front; after
-// Remove or EditRow of an older row it holds the whole list.
+// Insert, Remove or EditRow among the older rows it holds the whole list.
 class ListState final : public KeyedState {
  public:
   explicit ListState(const StateOptions& options) : KeyedState(options, sizeof(Body)) {}
@@ -27,6 +27,8 @@ class ListState final : public KeyedState {
     CopyBytes(Append(entry, row.size()), row.data(), row.size());
     return Rows(entry).back();
   }
+  // Moves the pointers from `index` on.
+  const StoredRow* Insert(Entry* entry, size_t index, std::string_view row);
   // The row's bytes, to be changed during this call. They may have moved.
   char* EditRow(Entry* entry, size_t index);
   void DropFront(Entry* entry, size_t count);

@@ -84,19 +84,25 @@ class RowTree::Editor {
     return static_cast<const StoredRow*>(node->slots()[index].item)->key();
   }
 
+  // The first slot from `low` on whose prefix is at least this. It counts whole cache lines, which fetches them all at
+  // once, and then within one. Neither needs a branch on the data.
+  static size_t CountBelow(const Slot* slots, size_t low, size_t high, uint64_t prefix) {
+    size_t line = low;
+    for (size_t last = low + 3; last < high; last += 4) line += 4 * static_cast<size_t>(slots[last].prefix < prefix);
+    size_t below = line;
+    for (size_t i = 0; i < 3; ++i) below += static_cast<size_t>(slots[std::min(line + i, high - 1)].prefix < prefix);
+    return std::min(below, high);
+  }
+
   // The first slot from `low` on whose key is above the one sought, or equal to it unless `or_equal`.
   size_t CountBefore(Node* node, size_t low, bool or_equal) const {
     const Slot* slots = node->slots();
     size_t high = node->size;
-    if (slots[high - 1].prefix < prefix_) return high;
-    // Counting needs no branches, and fetches all the node's cache lines at once.
-    size_t below = low;
-    size_t not_above = low;
-    for (size_t i = low; i < high; ++i) {
-      below += static_cast<size_t>(slots[i].prefix < prefix_);
-      not_above += static_cast<size_t>(slots[i].prefix <= prefix_);
-    }
-    for (low = below, high = not_above; low < high;) {
+    if (low == high || slots[high - 1].prefix < prefix_) return high;
+    low = CountBelow(slots, low, high, prefix_);
+    if (slots[low].prefix != prefix_) return low;
+    if (prefix_ != UINT64_MAX) high = CountBelow(slots, low, high, prefix_ + 1);
+    while (low < high) {
       const size_t middle = (low + high) / 2;
       const int order = KeyAt(node, middle).compare(key_);
       if (order < 0 || (order == 0 && or_equal)) {

@@ -127,9 +127,14 @@ void NodeRunner::ForEachChained(Pass pass) {
   for (NodeRunner* next : dead_letter_outputs_.chained) pass(*next);
 }
 
+template <typename Pass>
+void NodeRunner::ForEachRouter(Pass pass) {
+  for (const auto& router : outputs_.routers) pass(*router);
+  for (const auto& router : dead_letter_outputs_.routers) pass(*router);
+}
+
 void NodeRunner::Broadcast(Message::Kind kind, int64_t value) {
-  for (const auto& router : outputs_.routers) router->Broadcast(kind, value);
-  for (const auto& router : dead_letter_outputs_.routers) router->Broadcast(kind, value);
+  ForEachRouter([&](Router& router) { router.Broadcast(kind, value); });
 }
 
 void NodeRunner::Outputs::Send(const Batch& batch) const {
@@ -202,6 +207,7 @@ void NodeRunner::Flush() {
   if (operator_ && !finished_) operator_->Flush();
   AfterOperatorCall();
   ForEachChained([](NodeRunner& next) { next.Flush(); });
+  ForEachRouter([](Router& router) { router.Flush(); });
 }
 
 void NodeRunner::SendBarrier(int64_t checkpoint) {
@@ -253,14 +259,16 @@ void NodeRunner::Publish(int64_t checkpoint) {
 }
 
 int64_t NodeRunner::Tick(int64_t wall_millis) {
-  if (!operator_ || finished_) return kEndOfTime;
-  if (wall_millis >= wake_at_) {
+  const bool has_timer = operator_ && !finished_;
+  if (has_timer && wall_millis >= wake_at_) {
     const Working working(is_working_);
     wake_at_ = kEndOfTime;
     operator_->OnProcessingTime(wall_millis);
     AfterOperatorCall();
   }
-  return wake_at_;
+  int64_t next = has_timer ? wake_at_ : kEndOfTime;
+  ForEachRouter([&](Router& router) { next = std::min(next, router.Tick(wall_millis)); });
+  return next;
 }
 
 void NodeRunner::DropLate(int port, const Batch& batch, RowIndices rows) {

@@ -107,6 +107,8 @@ class NodeRunner final : public OperatorContext {
   void EmitDeadLetters();
   template <typename Pass>
   void ForEachChained(Pass pass);
+  template <typename Pass>
+  void ForEachRouter(Pass pass);
   void Broadcast(Message::Kind kind, int64_t value = 0);
 
   const TaskEnvironment& environment_;

@@ -189,7 +189,7 @@ void SourceDriver::EmitRows(size_t index, const Batch& batch) {
   assigner_->Emit(batch, split.clock, holding_.empty() ? kEndOfTime : holding_.begin()->first);
   holding_.emplace(split.clock.watermark, index);
   highest_watermark_ = std::max(highest_watermark_, split.clock.watermark);
-  MergeWatermarks();
+  if (!assigner_->defers()) MergeWatermarks();
 }
 
 void SourceDriver::CatchUp(size_t index) {

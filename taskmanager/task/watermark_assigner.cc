@@ -6,6 +6,14 @@
 #include "taskmanager/operators/calc.h"
 
 namespace millrace {
+namespace {
+
+// A source that gives large batches has a backlog. It sends a watermark only after every few of them, since each one
+// makes the routers send what they hold.
+constexpr size_t kLargeBatchRows = kBatchRows / 4;
+constexpr int kBatchesForWatermark = 6;
+
+}  // namespace
 
 WatermarkAssigner::WatermarkAssigner(const proto::Watermarking& spec, std::string table, NodeRunner& source)
     : interval_(spec.interval_ms()),
@@ -25,7 +33,8 @@ void WatermarkAssigner::Emit(const Batch& batch, SplitClock& clock, int64_t othe
   int64_t highest = clock.highest;
   int64_t next_step = clock.watermark + interval_;
   // A row at or before this would be late after a watermark that has not been sent yet.
-  int64_t cut_at = kNoWatermark;
+  int64_t cut_at = exact_ ? kNoWatermark : std::min(clock.watermark, others);
+  if (cut_at <= source_.watermark()) cut_at = kNoWatermark;
   const auto emit_up_to = [&](size_t end) {
     if (end > first) source_.Emit(end - first == batch.rows ? batch : Slice(batch, first, end - first));
     source_.AdvanceWatermark(std::min(clock.watermark, others));
@@ -59,7 +68,9 @@ void WatermarkAssigner::Emit(const Batch& batch, SplitClock& clock, int64_t othe
   }
   clock.highest = highest;
   if (!columns[0]->IsNull(batch.rows - 1)) last_event_time_ = MillisOf(times[batch.rows - 1]);
-  emit_up_to(batch.rows);
+  const bool may_defer = !exact_ && first == 0 && batch.rows >= kLargeBatchRows;
+  deferred_ = may_defer ? (deferred_ + 1) % kBatchesForWatermark : 0;
+  defers() ? source_.Emit(batch) : emit_up_to(batch.rows);
 }
 
 }  // namespace millrace

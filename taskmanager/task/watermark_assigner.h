@@ -19,6 +19,8 @@ class WatermarkAssigner {
   // `others` is the lowest watermark of the subtask's other splits. The batch is cut only where a row could tell.
   void Emit(const Batch& batch, SplitClock& clock, int64_t others);
   std::optional<int64_t> last_event_time() const { return last_event_time_; }
+  // Whether the watermark after the last batch can wait for the next batch.
+  bool defers() const { return deferred_ != 0; }
 
  private:
   const int64_t interval_;
@@ -27,6 +29,7 @@ class WatermarkAssigner {
   NodeRunner& source_;
   Evaluator times_;
   std::optional<int64_t> last_event_time_;
+  int deferred_ = 0;
 };
 
 }  // namespace millrace

@@ -254,10 +254,10 @@ TEST(AggregateModel, LateRowReachesTheOpenWindowsOfALongHop) {
 }
 
 TEST(AggregateModel, ThousandsOfOpenSlices) {
-  for (const auto& [size, calls] : {std::pair{1, kOrdered}, {3, kAll}}) {
+  for (const auto& [size, calls] : {std::pair{1, kOrdered}, {2, kAll}, {3, kAll}}) {
     auto spec = Aggregate<proto::WindowAggregate>(calls);
     *spec.mutable_window() = WindowOf(size == 1 ? proto::Window::TUMBLE : proto::Window::HOP, size, 1);
-    Scenario scenario(size, size > 1, 2000);
+    Scenario scenario(size, size == 3, 1200);
     Table expected;
     for (const auto& [key, rows] : scenario.Partitions()) {
       for (const auto& [bounds, held] : WindowsOf(rows, spec.window()))

@@ -5,6 +5,7 @@
 #include "common/base/error.h"
 #include "common/columns/batch_wire.h"
 #include "common/columns/column_builder.h"
+#include "common/columns/row_collector.h"
 #include "common/expressions/expr_proto.h"
 #include "common/rows/keys.h"
 #include "common/rows/sort_key.h"
@@ -112,6 +113,58 @@ TEST(ColumnsTest, KeysHashesAndSortKeysAgreeWithComparison) {
                   (sorted[a] < sorted[b]) == (order < 0))
           << kSchema[field].name << ": rows " << a << " and " << b;
     }
+  }
+}
+
+TEST(ColumnsTest, PrefixesAndEncodedRowsAgreeWithSortKeys) {
+  const RowCodec codec(TypesOf(kSchema));
+  const Batch mixed = RandomBatch(11, 120);
+  for (int variant = 0; variant < 8 * 7; ++variant) {
+    const std::vector<SortColumn> order = {{variant / 8, (variant & 1) != 0, (variant & 2) != 0}, {1, true, false}};
+    // Keys without NULLs are encoded in another way.
+    std::vector<RowIndex> kept;
+    for (RowIndex row = 0; row < mixed.rows; ++row) {
+      const bool has_null = mixed.columns[variant / 8]->IsNull(row) || mixed.columns[1]->IsNull(row);
+      if ((variant & 4) == 0 || !has_null) kept.push_back(row);
+    }
+    const Batch batch = Gather(mixed, kept);
+    EncodedRows rows;
+    EncodedRows keys;
+    EncodedRows mixed_keys;
+    std::vector<uint64_t> prefixes;
+    codec.Encode(batch.columns, batch.rows, rows);
+    EncodeSortKeys(batch.columns, batch.rows, order, keys);
+    EncodeSortKeys(mixed.columns, mixed.rows, order, mixed_keys);
+    FindSortPrefixes(*batch.columns[variant / 8], kSchema[variant / 8].type, order[0], prefixes);
+    for (size_t a = 0; a < batch.rows; ++a) {
+      ASSERT_EQ(keys[a], mixed_keys[kept[a]]) << variant;
+      for (size_t b = 0; b < batch.rows; ++b) {
+        ASSERT_EQ(CompareRows(codec, order, rows[a].data(), rows[b].data()) < 0, keys[a] < keys[b]) << variant;
+        ASSERT_TRUE(prefixes[a] >= prefixes[b] || keys[a] < keys[b]) << variant;
+      }
+    }
+  }
+}
+
+TEST(ColumnsTest, CollectedRowsOutliveTheirBatches) {
+  RowCollector collector;
+  const std::vector<RowIndex> picked = {7, 0, 3, 3, 9};
+  for (unsigned round = 0; round < 3; ++round) {
+    std::vector<std::string> expected;
+    std::vector<Change> changes;
+    for (unsigned part = 0; part < 3; ++part) {
+      Batch batch = RandomBatch(3 * round + part, 10);
+      if (part == round && round < 2) batch.changes = ChangeColumn(std::vector(10, Change::kDelete));
+      collector.Add(batch, picked);
+      for (const RowIndex row : picked) {
+        expected.push_back(Texts(batch.columns, batch.rows)[row]);
+        changes.push_back(batch.change(row));
+      }
+    }
+    const Batch collected = collector.Take();
+    EXPECT_EQ(Texts(collected.columns, collected.rows), expected);
+    for (size_t row = 0; row < collected.rows; ++row) EXPECT_EQ(collected.change(row), changes[row]);
+    EXPECT_EQ(collected.changes == nullptr, round == 2);
   }
 }
 

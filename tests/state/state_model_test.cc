@@ -198,6 +198,8 @@ class Simulation {
       rows.erase(rows.begin() + static_cast<int>(index));
     } else if (choice < 120) {
       *state.EditRow(entry, index) = rows[index][0] = static_cast<char>(random_());
+    } else if (choice > 120 && choice < 140) {
+      state.Insert(entry, index, *rows.insert(rows.begin() + static_cast<int>(index), Text(300)));
     } else {
       state.Append(entry, rows.emplace_back(Text(300)));
       if (choice != 120) return;

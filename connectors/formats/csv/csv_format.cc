@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/text.h"
+#include "common/types/field_index.h"
 #include "connectors/formats/built_in.h"
 #include "connectors/formats/csv/csv_encoder.h"
 #include "connectors/formats/csv/field_reader.h"
@@ -27,8 +28,9 @@ class CsvDecoder final : public RecordDecoder {
         dialect_(given_dialect_),
         column_readers_(columns_.size()) {
     const ValueSyntax syntax(spec, options);
+    const FieldIndex positions(columns_);
     for (size_t i = 0; i < spec.projection.size(); ++i) {
-      const int position = FindField(columns_, spec.projection[i].name);
+      const int position = positions.Find(spec.projection[i].name);
       column_readers_.at(position).emplace(columns_[position].type, slots().root().children()[i], dialect_, syntax);
     }
   }

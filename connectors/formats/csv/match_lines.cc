@@ -35,13 +35,13 @@ struct FieldScanner {
 
   HWY_INLINE const char* Scan(const char* at, CsvField& field) const {
     if (HWY_LIKELY(*at != quote)) {
-      const char* end = FindFirst(at, IsByteOrLineBreak{static_cast<uint8_t>(delimiter)});
+      const char* end = FindFirst(at, IsByteOrLineBreak{static_cast<uint8_t>(delimiter)}, is_likely_short);
       field.text = std::string_view(at, end - at);
       return Close(end);
     }
     field.is_quoted = true;
     for (const char* end = at + 1;; end += 2) {
-      end = FindFirst(end, IsByteOrLineBreak{static_cast<uint8_t>(quote)});
+      end = FindFirst(end, IsByteOrLineBreak{static_cast<uint8_t>(quote)}, is_likely_short);
       if (HWY_UNLIKELY(*end != quote)) return nullptr;
       field.text = std::string_view(at + 1, end - at - 1);
       if (HWY_LIKELY(end[1] != quote)) return Close(end + 1);
@@ -52,6 +52,7 @@ struct FieldScanner {
   char delimiter;
   char terminator;
   int quote;  // Beyond a char's range if there is none.
+  bool is_likely_short = false;
 };
 
 // Leaves out the lines that may be no plain record: blank ones, comments, bare delimiters and those with escapes.
@@ -75,8 +76,9 @@ void ChooseLines(const CsvDialect& dialect, const LineBlock& block, LineCursors&
 }
 
 // Reads the usual spellings of the usual types.
-void ReadQuickly(const CsvDialect& dialect, CsvFieldReader& reader, FieldScanner scanner, const char* base,
+void ReadQuickly(const CsvDialect& dialect, CsvFieldReader& reader, FieldScanner scanner, const LineBlock& block,
                  size_t first, LineCursors& from, LineCursors& to) {
+  const char* base = block.base;
   SlotColumn& column = reader.column();
   const Type& type = column.type();
   const auto may_be_in_number = [](char c) { return IsDigit(c) || c == '-' || c == '.'; };
@@ -97,7 +99,7 @@ void ReadQuickly(const CsvDialect& dialect, CsvFieldReader& reader, FieldScanner
   } else if (type.IsNumeric() && are_digits_plain &&
              (type.IsInteger() || reader.parser().syntax().has_plain_numbers())) {
     // What is stored for a field that goes on is replaced, or its line is dropped.
-    WithNumberScanner(column, first, [&](const auto& scan_number) HWY_ATTR {
+    WithNumberScanner(column, first, block.size, [&](const auto& scan_number) HWY_ATTR {
       Advance(base, from, to, [scanner, scan_number](const char* at, size_t line) HWY_ATTR {
         const char* end = scan_number(at, line);
         return scanner.Close(HWY_LIKELY(end != nullptr) ? end : at);  // An empty field is NULL.
@@ -136,6 +138,10 @@ void MatchLines(const CsvDialect& dialect, std::span<CsvFieldReader* const> read
         while (block.base[cursor.offset] == ' ') ++cursor.offset;
       }
     }
+    if (CsvField sample; from.size > 0) {
+      scanner.Scan(block.base + from.begin()->offset, sample);
+      scanner.is_likely_short = sample.text.size() <= LineBlock::kShortValue;
+    }
     CsvFieldReader* reader = readers[index];
     if (reader == nullptr) {
       Advance(block.base, from, to, [scanner](const char* at, size_t) HWY_ATTR {
@@ -144,7 +150,7 @@ void MatchLines(const CsvDialect& dialect, std::span<CsvFieldReader* const> read
       });
       continue;
     }
-    ReadQuickly(dialect, *reader, scanner, block.base, first_slot, from, to);
+    ReadQuickly(dialect, *reader, scanner, block, first_slot, from, to);
     if (from.size == 0) continue;
     Advance(block.base, from, to, [=, &faults](const char* at, size_t line) HWY_ATTR {
       CsvField field;

@@ -56,9 +56,9 @@ HWY_INLINE const char* SkipBoolean(const char* at) {
 }
 
 // One without escapes.
-HWY_INLINE const char* SkipPlainString(const char* at) {
+HWY_INLINE const char* SkipPlainString(const char* at, bool is_likely_short = false) {
   if (HWY_UNLIKELY(*at != '"')) return nullptr;
-  const char* end = FindFirst(at + 1, EndsPlainJsonText{});
+  const char* end = FindFirst(at + 1, EndsPlainJsonText{}, is_likely_short);
   return HWY_LIKELY(*end == '"') ? end + 1 : nullptr;
 }
 
@@ -99,22 +99,25 @@ void FollowQuickly(const EdgeWalker& walker, const LineShape::Edge& edge, JsonRe
     return Advance(walker.block.base, from, to,
                    [literal = Literal(edge)](const char* at, size_t) HWY_ATTR { return literal.Skip(at); });
   }
+  const bool is_short = edge.has_short_values;
   if (reader == nullptr) {
-    return Follow(walker, edge, from, to, [](const char* at, size_t) HWY_ATTR {
-      return *at == '"' ? SkipPlainString(at) : *at <= '9' ? SkipNumber(at) : SkipBoolean(at);
+    return Follow(walker, edge, from, to, [is_short](const char* at, size_t) HWY_ATTR {
+      return *at == '"' ? SkipPlainString(at, is_short) : *at <= '9' ? SkipNumber(at) : SkipBoolean(at);
     });
   }
   SlotColumn& column = *reader->column();
   const Type& type = column.type();
   ValueParser* parser = reader->parser();
   if (type.IsNumeric()) {
-    WithNumberScanner(column, first, [&](const auto& scanner) HWY_ATTR { Follow(walker, edge, from, to, scanner); });
+    WithNumberScanner(column, first, walker.block.size,
+                      [&](const auto& scanner) HWY_ATTR { Follow(walker, edge, from, to, scanner); });
   } else if (type.IsText()) {
-    Follow(walker, edge, from, to, [slots = LineSlots<StringRef>(column, first)](const char* at, size_t line) HWY_ATTR {
-      const char* end = SkipPlainString(at);
-      if (HWY_LIKELY(end != nullptr)) StorePaddedText(at + 1, end - at - 2, slots.Fill(line));
-      return end;
-    });
+    Follow(walker, edge, from, to,
+           [is_short, slots = LineSlots<StringRef>(column, first)](const char* at, size_t line) HWY_ATTR {
+             const char* end = SkipPlainString(at, is_short);
+             if (HWY_LIKELY(end != nullptr)) StorePaddedText(at + 1, end - at - 2, slots.Fill(line));
+             return end;
+           });
   } else if (type.IsTimestamp()) {
     Follow(walker, edge, from, to,
            [slots = LineSlots<Int128>(column, first), memo = parser->timestamp_memo()](const char* at, size_t line)

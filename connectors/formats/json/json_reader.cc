@@ -5,6 +5,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/types/field_index.h"
 #include "common/values/json_text.h"
 #include "common/values/numbers.h"
 
@@ -73,8 +74,10 @@ JsonReader::JsonReader(const Field& declared, const Type* wanted, SlotColumn* co
     : name_(declared.name), id_(declared.type.id()), column_(column), requires_fields_(settings.requires_fields) {
   if (is_row()) {
     children_.reserve(declared.type.fields().size());
+    const Schema none;
+    const FieldIndex wanted_fields(wanted == nullptr ? none : wanted->fields());
     for (const Field& field : declared.type.fields()) {
-      const int index = wanted == nullptr ? -1 : millrace::FindField(wanted->fields(), field.name);
+      const int index = wanted_fields.Find(field.name);
       SlotColumn* child = index < 0 ? nullptr : &column->children()[index];
       children_.emplace_back(field, index < 0 ? nullptr : &child->type(), child, settings);
     }

@@ -40,7 +40,7 @@ bool LineShape::Learn(std::string_view line, const JsonToken& object, JsonReader
   Walk walk{.literal_start = line.data()};
   larger.LearnObject(object, row_reader, kLineStart, walk);
   larger.Visit(kLineEnd, walk);
-  larger.AddEdge(kLineEnd, line.data() + line.size(), walk);
+  larger.AddEdge(kLineEnd, line.substr(line.size()), walk);
   if (larger.edge_count_ > kMostEdges || !larger.SortMembers()) return false;
   *this = std::move(larger);
   return true;
@@ -63,7 +63,7 @@ void LineShape::LearnObject(const JsonToken& object, JsonReader& reader, size_t 
       LearnObject(value, *field, member, walk);
     } else if (!is_row || value.kind != JsonKind::kNull) {
       const size_t quote = value.kind == JsonKind::kString ? 1 : 0;
-      AddEdge(member, value.text.data() - quote, walk);
+      AddEdge(member, {value.text.data() - quote, value.text.size() + 2 * quote}, walk);
       walk.literal_start = value.text.data() + value.text.size() + quote;
     }
   }
@@ -75,12 +75,16 @@ void LineShape::Visit(size_t member, Walk& walk) {
   walk.last_member = member;
 }
 
-void LineShape::AddEdge(size_t member, const char* value, Walk& walk) {
-  const size_t size = value - walk.literal_start;
+void LineShape::AddEdge(size_t member, std::string_view value, Walk& walk) {
+  const size_t size = value.data() - walk.literal_start;
   const std::string literal = std::string(walk.literal_start, size) + std::string(Edge::kPadding, '\0');
   std::vector<Edge>& edges = members_[walk.last_value].edges;
   if (std::ranges::find(edges, literal, &Edge::literal) == edges.end()) {
-    edges.push_back({.literal = literal, .size = size, .target = member, .opened = walk.opened});
+    edges.push_back({.literal = literal,
+                     .size = size,
+                     .target = member,
+                     .opened = walk.opened,
+                     .has_short_values = value.size() <= LineBlock::kShortValue});
     ++edge_count_;
   }
   walk.opened.clear();
@@ -132,7 +136,11 @@ void LineShape::Match(const LineBlock& block, size_t first_slot, LineCursors& li
     }
     for (size_t i = 0; i < edges.size() && waiting.size > 0; ++i) follow(edges[i], false);
     if (index == kLineEnd) {
-      for (const LineCursor cursor : waiting) matched[cursor.line] = 1;
+      if (waiting.size == block.size) {
+        std::fill_n(matched.begin(), block.size, 1);
+      } else {
+        for (const LineCursor cursor : waiting) matched[cursor.line] = 1;
+      }
       const auto is_matched = [&](LineCursor cursor) { return matched[cursor.line] != 0; };
       lines.size =
           waiting.size == lines.size ? 0 : std::remove_if(lines.begin(), lines.end(), is_matched) - lines.begin();

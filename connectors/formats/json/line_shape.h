@@ -24,6 +24,8 @@ class LineShape {
     size_t target = 0;
     // The wanted ROWs whose objects the literal opens.
     std::vector<SlotColumn*> opened;
+    // A guess, from the value that it was learnt with.
+    bool has_short_values = false;
     uint64_t hits = 0;
   };
   // A key of one object.
@@ -52,7 +54,7 @@ class LineShape {
 
   void LearnObject(const JsonToken& object, JsonReader& reader, size_t owner, Walk& walk);
   void Visit(size_t member, Walk& walk);
-  void AddEdge(size_t member, const char* value, Walk& walk);
+  void AddEdge(size_t member, std::string_view value, Walk& walk);
   bool SortMembers();
 
   std::vector<Member> members_{2};

@@ -13,6 +13,8 @@ namespace millrace::formats {
 struct LineBlock {
   static constexpr size_t kUsualLines = 128;
   static constexpr size_t kMaxLines = kUsualLines + 64;
+  // After a value of this size, the others of its column are likely to end within one small vector.
+  static constexpr size_t kShortValue = 26;
 
   // Takes lines from the start of `text`, which is padded as a chunk is. There may be none.
   void Split(std::string_view text);

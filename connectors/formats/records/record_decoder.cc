@@ -76,7 +76,7 @@ size_t RecordDecoder::MatchBlock(LineFlags& matched) {
     first_slot = slots_.Claim(block_.size);
     MatchLines(block_, first_slot, matched);
   }
-  if (std::accumulate(matched.begin(), matched.end(), size_t{0}) * 4 < block_.size) {
+  if (size_t{std::accumulate(matched.begin(), matched.end(), uint8_t{0}, std::plus<uint8_t>())} * 4 < block_.size) {
     records_before_next_block_ = 16 * block_.size;
   }
   return first_slot;

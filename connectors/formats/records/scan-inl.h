@@ -8,6 +8,7 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "common/values/decimal.h"
@@ -38,7 +39,10 @@ struct IsByte {
 
 // The first byte from `at` on for which `test` holds. There must be one, with 128 readable bytes from it on.
 template <typename Test>
-HWY_INLINE const char* FindFirst(const char* at, const Test& test) {
+HWY_INLINE const char* FindFirst(const char* at, const Test& test, bool is_likely_near) {
+  if (is_likely_near) {
+    if (const uint64_t found = FindAll<32>(at, test); HWY_LIKELY(found != 0)) return at + std::countr_zero(found);
+  }
   // Two vectors at once, because guessing wrongly which of them ends a text costs more than the second.
   for (;; at += 128) {
     const uint64_t near = FindAll<64>(at, test);
@@ -90,10 +94,15 @@ struct LineSlots {
 // The least number of each count of digits that has no leading zero.
 inline constexpr uint64_t kLeastOfDigits[] = {1, 0, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000};
 
+// For each line, the digits of its short integer, or 0.
+using DigitWords = std::array<uint64_t, LineBlock::kMaxLines>;
+
+// It only finds the digits of a short number. Convert then takes those of many lines at once.
 class IntegerScanner {
  public:
-  IntegerScanner(SlotColumn& column, size_t first)
+  IntegerScanner(SlotColumn& column, size_t first, DigitWords& words)
       : slots_(column, first),
+        words_(words.data()),
         max_(MaxInteger(column.type().id())),
         safe_digits_(max_ < 999      ? 2
                      : max_ < 99'999 ? 4
@@ -102,10 +111,19 @@ class IntegerScanner {
   HWY_INLINE const char* operator()(const char* at, size_t line) const {
     const size_t count = CountDigits(at);
     if (HWY_UNLIKELY(count - 1 >= safe_digits_)) return ScanLongOrNegative(at, line);
-    const uint64_t value = ValueOfDigits(at, count);
-    if (HWY_UNLIKELY(value < kLeastOfDigits[count])) return nullptr;
-    *slots_.Fill(line) = static_cast<int64_t>(value);
+    const bool has_leading_zero = (size_t{static_cast<uint8_t>(*at)} ^ '0') < size_t{count > 1};
+    if (HWY_UNLIKELY(has_leading_zero)) return nullptr;
+    slots_.Fill(line);
+    words_[line] = WordOfDigits(at, count);
     return at + count;
+  }
+
+  void Convert(size_t lines) const {
+    const uint64_t* __restrict words = words_;
+    auto* __restrict values = reinterpret_cast<uint64_t*>(slots_.values);
+    for (size_t line = 0; line < lines; ++line) {
+      values[line] = ValueOfWord(words[line]) | (values[line] & (0 - uint64_t{words[line] == 0}));
+    }
   }
 
  private:
@@ -123,6 +141,7 @@ class IntegerScanner {
   }
 
   LineSlots<int64_t> slots_;
+  uint64_t* words_;
   int64_t max_;
   size_t safe_digits_;
 };
@@ -188,9 +207,15 @@ struct DecimalScanner {
 
 // Calls `use` with the scanner of the column's numbers, if there is one.
 template <typename Use>
-HWY_INLINE void WithNumberScanner(SlotColumn& column, size_t first, const Use& use) {
+HWY_INLINE void WithNumberScanner(SlotColumn& column, size_t first, size_t lines, const Use& use) {
   const Type& type = column.type();
-  if (type.IsInteger()) use(IntegerScanner(column, first));
+  if (type.IsInteger()) {
+    DigitWords words;
+    std::fill_n(words.begin(), lines, 0);
+    const IntegerScanner scanner(column, first, words);
+    use(scanner);
+    scanner.Convert(lines);
+  }
   if (type.id() == TypeId::kDouble) use(DoubleScanner{{column, first}});
   if (type.id() == TypeId::kDecimal && type.scale() <= DecimalScanner::kLargestScale) {
     use(DecimalScanner{{column, first}, type.precision(), static_cast<size_t>(type.scale())});

@@ -50,7 +50,9 @@ Keys KeyColumns(const logical::ScanOp& scan) {
 
 // Such an option says how to read and not what, so a new value must not cost a job its offsets.
 bool OnlyTunes(std::string_view key) {
-  constexpr std::string_view kStarts[] = {"scan.watermark.", "scan.startup.", "lookup.", "sink.", "connection."};
+  if (key == "properties.bootstrap.servers") return false;
+  constexpr std::string_view kStarts[] = {
+      "scan.watermark.", "scan.startup.", "lookup.", "sink.", "connection.", "properties.", "scan.ignore-lost-offsets"};
   constexpr std::string_view kEnds[] = {"parallelism", "ignore-parse-errors", "interval", "timeout",
                                         "size",        "per-second",          "retries",  "username"};
   return std::ranges::any_of(kStarts, [&](std::string_view start) { return key.starts_with(start); }) ||

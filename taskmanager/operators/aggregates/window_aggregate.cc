@@ -116,11 +116,11 @@ class WindowAggregate final : public Operator {
     slices_.Drop(slice);
     --slice_count_;
   }
-  // Once a lot is there it takes all its rows, which keeps them in order.
+  // Once a lot is there it takes all its rows, which keeps them in order. A retraction would then miss its row.
   bool Parks(int64_t slice) const {
+    if (window_.in_processing_time() || context_.input_updates(0)) return false;
     return parked_.HasLot(parked_.LotOf(slice)) ||
-           (!window_.in_processing_time() && slice_count_ + bucket_of_place_.size() >= kMostSlices &&
-            slices_.Find(slice) == nullptr);
+           (slice_count_ + bucket_of_place_.size() >= kMostSlices && slices_.Find(slice) == nullptr);
   }
 
   void ApplyBySlice(const Batch& batch, const Keys& keys) {

@@ -1,4 +1,6 @@
 // Deduplication, and Top-1 over inserts: one row for each key.
+#include <algorithm>
+
 #include "taskmanager/operators/ordering/plans.h"
 #include "taskmanager/operators/ordering/rows.h"
 #include "taskmanager/state/state_space.h"
@@ -6,23 +8,29 @@
 namespace millrace::ordering {
 namespace {
 
-// A key's value is a byte of this, and then the sort key of its row.
+// A key's value is a byte of this; where rows are screened, the sort prefix of its row; and then that row's sort key.
 enum class Holding : char { kNothing = 0, kRow = 1, kFinalRow = 2 };
 
 Holding HoldingOf(const Entry* entry) { return static_cast<Holding>(entry->data()[0]); }
-std::string_view SortKeyOf(const Entry* entry) { return entry->value().substr(1); }
 
 // Finds the rows of each batch that beat their keys' rows.
 class Contest {
  public:
   Contest(RankPlan plan, OperatorContext& context)
       : plan_(std::move(plan)),
+        schema_(context.input_schema(0)),
+        screens_(!plan_.every_version &&
+                 std::ranges::any_of(
+                     plan_.order,
+                     [&](const SortColumn& sort) { return schema_[sort.column].type.layout() >= Layout::kString; })),
+        head_size_(screens_ ? 1 + sizeof(uint64_t) : 1),
         keys_(context, plan_.keys),
-        state_(context.state().Declare<RowState>("best", {ValueSize(context), context.state_ttl_ms(0)})) {}
+        state_(context.state().Declare<RowState>("best", {ValueSize(), context.state_ttl_ms(0)})) {}
 
-  // The winners; the best of each key unless every version is wanted.
-  RowIndices Judge(const Batch& batch) {
-    state_.FindOrInsert(keys_.Read(batch), entries_);
+  // Gives the winners; the best of each key unless every version is wanted.
+  Batch Judge(const Batch& input) {
+    state_.FindOrInsert(keys_.Read(input), entries_);
+    const Batch batch = screens_ ? Screen(input) : input;
     EncodeSortKeys(batch.columns, batch.rows, plan_.order, sort_keys_);
     winners_.clear();
     for (RowIndex row = 0; row < batch.rows; ++row) {
@@ -37,44 +45,83 @@ class Contest {
       }
     }
     for (const RowIndex row : winners_) entries_[row]->mark() = 0;
-    return winners_;
+    return Select(batch, winners_);
   }
 
   // Makes a winner its key's row, and gives the kind of that change.
-  Change Crown(RowIndex row) {
+  Change Crown(size_t winner) {
+    const RowIndex row = winners_[winner];
     Entry* entry = entries_[row];
     const bool is_first = HoldingOf(entry) == Holding::kNothing;
     const std::string_view sort_key = sort_keys_[row];
-    char* value = entry->size() == 1 + sort_key.size() ? state_.Edit(entry) : state_.Resize(entry, 1 + sort_key.size());
+    const size_t size = head_size_ + sort_key.size();
+    char* value = entry->size() == size ? state_.Edit(entry) : state_.Resize(entry, size);
     value[0] = static_cast<char>(Holding::kRow);
-    if (!sort_key.empty()) CopyBytes(value + 1, sort_key.data(), sort_key.size());
+    if (screens_) Store(value + 1, prefixes_[row]);
+    if (!sort_key.empty()) CopyBytes(value + head_size_, sort_key.data(), sort_key.size());
     return is_first ? Change::kInsert : Change::kUpdateAfter;
   }
 
   const RankPlan& plan() const { return plan_; }
   RowState& state() { return state_; }
-  Entry* entry(RowIndex row) const { return entries_[row]; }
+  Entry* entry(size_t winner) const { return entries_[winners_[winner]]; }
 
  private:
-  size_t ValueSize(const OperatorContext& context) const {
-    size_t size = 1;
-    for (const SortColumn& sort : plan_.order) size += 1 + WidthOf(context.input_schema(0)[sort.column].type.layout());
+  size_t ValueSize() const {
+    size_t size = head_size_;
+    for (const SortColumn& sort : plan_.order) size += 1 + WidthOf(schema_[sort.column].type.layout());
     return size;
   }
+
+  // Sort keys with strings are dear, so only the rows with their key's best prefix get one.
+  Batch Screen(const Batch& batch) {
+    const SortColumn leading = plan_.order[0];
+    FindSortPrefixes(*batch.columns[leading.column], schema_[leading.column].type, leading, prefixes_);
+    bars_.clear();
+    bar_of_row_.resize(batch.rows);
+    for (RowIndex row = 0; row < batch.rows; ++row) {
+      Entry* entry = entries_[row];
+      if (entry->mark() == 0) {
+        bars_.push_back(HoldingOf(entry) == Holding::kRow ? Load<uint64_t>(entry->data() + 1) : UINT64_MAX);
+        entry->mark() = static_cast<uint32_t>(bars_.size());
+      }
+      uint64_t& bar = bars_[bar_of_row_[row] = entry->mark() - 1];
+      bar = std::min(bar, prefixes_[row]);
+    }
+    contenders_.resize(batch.rows);
+    size_t count = 0;
+    for (RowIndex row = 0; row < batch.rows; ++row) {
+      entries_[row]->mark() = 0;
+      contenders_[count] = row;
+      entries_[count] = entries_[row];
+      prefixes_[count] = prefixes_[row];
+      count += prefixes_[row] == bars_[bar_of_row_[row]];
+    }
+    return Select(batch, std::span(contenders_).first(count));
+  }
+
   bool Beats(RowIndex row, std::string_view other) const {
     const int order = sort_keys_[row].compare(other);
     return order < 0 || (order == 0 && plan_.latest_wins_ties);
   }
   bool BeatsStored(RowIndex row, const Entry* entry) const {
-    return HoldingOf(entry) == Holding::kRow ? Beats(row, SortKeyOf(entry)) : HoldingOf(entry) == Holding::kNothing;
+    return HoldingOf(entry) == Holding::kRow ? Beats(row, entry->value().substr(head_size_))
+                                             : HoldingOf(entry) == Holding::kNothing;
   }
 
   RankPlan plan_;
+  const Schema& schema_;
+  bool screens_;
+  size_t head_size_;
   KeyReader keys_;
   RowState& state_;
   std::vector<Entry*> entries_;
   EncodedRows sort_keys_;
   std::vector<RowIndex> winners_;
+  std::vector<uint64_t> prefixes_;
+  std::vector<uint64_t> bars_;  // For each key of the batch, its best prefix.
+  std::vector<uint32_t> bar_of_row_;
+  std::vector<RowIndex> contenders_;
 };
 
 class BestRow final : public Operator {
@@ -83,27 +130,26 @@ class BestRow final : public Operator {
       : context_(context), contest_(std::move(plan), context), output_(context, contest_.plan().emit_rank) {}
 
   void Process(int, const Batch& batch) override {
-    const RowIndices winners = contest_.Judge(batch);
-    if (winners.empty()) return;
-    Batch won = Select(batch, winners);
+    Batch won = contest_.Judge(batch);
+    if (won.rows == 0) return;
     const RankPlan& plan = contest_.plan();
     // Rows are stored only to be retracted.
-    if (plan.emit_update_before && (plan.latest_wins_ties || !plan.order.empty())) return Replace(winners, won);
+    if (plan.emit_update_before && (plan.latest_wins_ties || !plan.order.empty())) return Replace(won);
     changes_.clear();
-    for (const RowIndex row : winners) changes_.push_back(contest_.Crown(row));
+    for (size_t i = 0; i < won.rows; ++i) changes_.push_back(contest_.Crown(i));
     won.changes = ChangesOrNull(changes_);
     if (plan.emit_rank) AddRankOfOne(won);
     context_.Emit(won);
   }
 
  private:
-  void Replace(RowIndices winners, const Batch& won) {
-    for (const RowIndex row : winners) __builtin_prefetch(RowState::Get(contest_.entry(row)));
+  void Replace(const Batch& won) {
+    for (size_t i = 0; i < won.rows; ++i) __builtin_prefetch(RowState::Get(contest_.entry(i)));
     const EncodedRows& rows = output_.Encode(won);
-    for (size_t i = 0; i < winners.size(); ++i) {
-      Entry* entry = contest_.entry(winners[i]);
+    for (size_t i = 0; i < won.rows; ++i) {
+      Entry* entry = contest_.entry(i);
       if (const StoredRow* old = RowState::Get(entry)) output_.Add(Change::kUpdateBefore, old->data());
-      output_.Add(contest_.Crown(winners[i]), contest_.state().Set(entry, rows[i])->data());
+      output_.Add(contest_.Crown(i), contest_.state().Set(entry, rows[i])->data());
     }
     output_.Emit(contest_.state().PinRows());
   }
@@ -127,13 +173,13 @@ class FirstRowOnTime final : public Operator {
     // As in Flink, a row at the watermark itself is still taken.
     const Batch batch =
         DropRowsUpTo(std::max(context_.watermark(), kNoWatermark + 1) - 1, time_column, input, context_);
-    const RowIndices winners = contest_.Judge(batch);
-    const EncodedRows& rows = output_.Encode(Select(batch, winners));
-    for (size_t i = 0; i < winners.size(); ++i) {
-      Entry* entry = contest_.entry(winners[i]);
-      contest_.Crown(winners[i]);
+    const Batch won = contest_.Judge(batch);
+    const EncodedRows& rows = output_.Encode(won);
+    for (size_t i = 0; i < won.rows; ++i) {
+      Entry* entry = contest_.entry(i);
+      contest_.Crown(i);
       contest_.state().Set(entry, rows[i]);
-      timers_.Set(TimeAt(*batch.columns[time_column], winners[i]), entry->key());
+      timers_.Set(TimeAt(*won.columns[time_column], i), entry->key());
     }
   }
 

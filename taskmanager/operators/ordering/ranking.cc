@@ -9,14 +9,46 @@ std::string_view SortKeyOf(const StoredRow* row) { return PlaceKey::SortKeyOf(ro
 
 }  // namespace
 
-void Ranking::Open(MapState& state, Entry* entry, int64_t last_rank) {
-  Store(state.Edit(entry), Standing{.arrivals = 1, .last_rank = last_rank});
+Ranking::Ranking(const RankPlan& plan, OperatorContext& context, int64_t ttl_ms, RowWriter* output)
+    : plan_(plan),
+      output_(output),
+      expires_(ttl_ms != 0),
+      slices_(context.state().DeclareSlices<MapState>("ranked", {sizeof(Standing), ttl_ms})),
+      ties_(context.input_updates(0) ? &context.state().Declare<MapState>("ties", {.ttl_ms = ttl_ms}) : nullptr) {}
+
+void Ranking::FindPrefixes(const Batch& batch, std::vector<uint64_t>& prefixes) {
+  EncodeSortKeys(batch.columns, batch.rows, std::span(plan_.order).first(plan_.order.empty() ? 0 : 1), sort_keys_);
+  prefixes.resize(batch.rows);
+  for (size_t row = 0; row < batch.rows; ++row) prefixes[row] = RowTree::PrefixOf(sort_keys_[row]);
 }
 
-uint64_t Ranking::WorstPrefix(const Entry* entry) {
+int64_t Ranking::LastRankFor(const Batch& batch, RowIndex row) const {
+  if (plan_.last_rank_column < 0) return plan_.last_rank;
+  const Column& limits = *batch.columns[plan_.last_rank_column];
+  return limits.IsNull(row) ? 0 : limits.values<int64_t>()[row];
+}
+
+Ranker::Bar Ranking::BarOf(KeyedState& state, Entry* entry, const Batch& batch, RowIndex row) {
+  if (StandingOf(entry).arrivals == 0)
+    Store(state.Edit(entry), Standing{.arrivals = 1, .last_rank = LastRankFor(batch, row)});
   const Standing standing = StandingOf(entry);
-  if (standing.rank_of_last < standing.last_rank || MapState::Size(entry) == 0) return UINT64_MAX;
-  return MapState::Last(entry).prefix();
+  const bool has_room = ties_ != nullptr || standing.rank_of_last < standing.last_rank || MapState::Size(entry) == 0;
+  return {has_room ? UINT64_MAX : MapState::Last(entry).prefix(), standing.last_rank};
+}
+
+void Ranking::Receive(const Batch& batch, const EncodedRows& rows) {
+  EncodeSortKeys(batch.columns, batch.rows, plan_.order, sort_keys_);
+  arrivals_.resize(batch.rows);
+  for (size_t row = 0; row < batch.rows; ++row)
+    arrivals_[row] = {sort_keys_[row], rows[row], IsRetraction(batch.change(row))};
+}
+
+void Ranking::Apply(KeyedState& state, Entry* entry, size_t begin, size_t end) {
+  const std::span<const Arrival> rows(&arrivals_[begin], end - begin);
+  if (ties_ == nullptr) return Insert(static_cast<MapState&>(state), entry, rows);
+  Update(static_cast<MapState&>(state), entry, rows);
+  // A key's ties live as long as its rows.
+  if (Entry* ties = expires_ ? ties_->Find(entry->key()) : nullptr) ties_->Edit(ties);
 }
 
 // Best first, and no more than can get a rank.
@@ -175,8 +207,7 @@ void Ranking::EmitDifference() {
   const auto wanted = [&](const std::vector<Ranked>& rows) {
     return std::span(std::ranges::lower_bound(rows, plan_.first_rank, {}, &Ranked::rank), rows.end());
   };
-  const bool one_rank = plan_.first_rank == plan_.last_rank && plan_.last_rank_column < 0;
-  if (plan_.function == RankFunction::kRowNumber && (plan_.emit_rank || one_rank)) {
+  if (ChangesByPlace(plan_)) {
     EmitByPlace(wanted(before_), wanted(after_));
   } else {
     EmitByRow(wanted(before_), wanted(after_));
@@ -210,6 +241,11 @@ void Ranking::EmitByRow(std::span<const Ranked> before, std::span<const Ranked> 
   };
   emit_missing(Change::kDelete, before, after);
   emit_missing(Change::kInsert, after, before);
+}
+
+std::unique_ptr<Ranker> MakeTreeRanking(const RankPlan& plan, OperatorContext& context, int64_t ttl_ms,
+                                        RowWriter* output) {
+  return std::make_unique<Ranking>(plan, context, ttl_ms, output);
 }
 
 }  // namespace millrace::ordering

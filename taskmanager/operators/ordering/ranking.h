@@ -1,16 +1,25 @@
 #pragma once
 
-#include "taskmanager/operators/ordering/plans.h"
-#include "taskmanager/operators/ordering/rows.h"
+#include "taskmanager/operators/ordering/ranker.h"
 #include "taskmanager/state/map_state.h"
 
 namespace millrace::ordering {
 
-// Keeps each key's rows in a map, in the order of their ranks, and works out how the wanted ranks change.
-//
-// Over inserts a map has only the rows up to the last rank. Over an updating input it has all of them.
-class Ranking {
+// Each key's rows are a map from their sort keys. Over inserts it has only the rows up to the last rank. Over an
+// updating input it has all of them.
+class Ranking final : public Ranker {
  public:
+  Ranking(const RankPlan& plan, OperatorContext& context, int64_t ttl_ms, RowWriter* output);
+
+  Slices<KeyedState> slices() const override { return slices_.AsKeyedState(); }
+  void FindPrefixes(const Batch& batch, std::vector<uint64_t>& prefixes) override;
+  void Prefetch(const Entry* entry) const override { MapState::PrefetchItems(entry); }
+  Bar BarOf(KeyedState& state, Entry* entry, const Batch& batch, RowIndex row) override;
+  void Receive(const Batch& batch, const EncodedRows& rows) override;
+  void Apply(KeyedState& state, Entry* entry, size_t begin, size_t end) override;
+  void ListFinal(const Entry* entry, RowWriter& output) override;
+
+ private:
   // A key's value.
   struct Standing {
     uint64_t arrivals;
@@ -23,21 +32,6 @@ class Ranking {
     bool retracts;
   };
 
-  // Changes go to `output`, if it is given. `ties` is needed for an updating input.
-  Ranking(const RankPlan& plan, RowWriter* output, MapState* ties) : plan_(plan), output_(output), ties_(ties) {}
-
-  // Starts the standing of a new key.
-  static void Open(MapState& state, Entry* entry, int64_t last_rank);
-  static Standing StandingOf(const Entry* entry) { return Load<Standing>(entry->data()); }
-
-  // Over inserts: no row whose sort key has a higher prefix can be among the wanted.
-  static uint64_t WorstPrefix(const Entry* entry);
-  void Insert(MapState& state, Entry* entry, std::span<const Arrival> rows);
-  void Update(MapState& state, Entry* entry, std::span<const Arrival> changes);
-  // Adds the wanted rows as inserts.
-  void ListFinal(const Entry* entry, RowWriter& output);
-
- private:
   struct Ranked {
     const StoredRow* row;
     int64_t rank;
@@ -49,6 +43,10 @@ class Ranking {
     const Arrival* arrival;
   };
 
+  static Standing StandingOf(const Entry* entry) { return Load<Standing>(entry->data()); }
+  int64_t LastRankFor(const Batch& batch, RowIndex row) const;
+  void Insert(MapState& state, Entry* entry, std::span<const Arrival> rows);
+  void Update(MapState& state, Entry* entry, std::span<const Arrival> changes);
   void SortContenders(std::span<const Arrival> rows, const Standing& standing);
   int64_t RankAfter(int64_t rank, size_t rows_before, bool ties) const;
   void List(const Entry* entry, std::vector<Ranked>& rows) const;
@@ -64,9 +62,13 @@ class Ranking {
 
   const RankPlan& plan_;
   RowWriter* output_;
+  bool expires_;
+  Slices<MapState> slices_;
   // For each key, the hash and arrival of every row that came while another had its sort key. So a retraction finds its
   // row at once, however many tie.
   MapState* ties_;
+  EncodedRows sort_keys_;
+  std::vector<Arrival> arrivals_;
   PlaceKey place_;
   PlaceKey tie_key_;
   std::vector<Contender> contenders_;

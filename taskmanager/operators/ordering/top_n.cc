@@ -1,8 +1,7 @@
 #include <algorithm>
 
 #include "common/values/time_zone.h"
-#include "taskmanager/operators/ordering/ranking.h"
-#include "taskmanager/state/state_space.h"
+#include "taskmanager/operators/ordering/ranker.h"
 
 namespace millrace::ordering {
 namespace {
@@ -24,13 +23,11 @@ class TopN final : public Operator {
         context_(context),
         updates_(context.input_updates(0)),
         emits_once_(has_windows() || context.batch_mode()),
-        ttl_ms_(emits_once_ ? 0 : context.state_ttl_ms(0)),
         zone_(plan_.window_in_local_time ? TimeZone::Named(context.eval().time_zone) : TimeZone()),
         keys_(context, plan_.keys),
-        slices_(context.state().DeclareSlices<MapState>("ranked", {sizeof(Ranking::Standing), ttl_ms_})),
-        ties_(updates_ ? &context.state().Declare<MapState>("ties", {.ttl_ms = ttl_ms_}) : nullptr),
         output_(context, plan_.emit_rank),
-        ranking_(plan_, emits_once_ ? nullptr : &output_, ties_) {}
+        ranker_(MakeRanker()),
+        slices_(ranker_->slices()) {}
 
   void Process(int, const Batch& batch) override {
     if (!has_windows()) return Hold(batch);
@@ -71,6 +68,13 @@ class TopN final : public Operator {
   }
 
  private:
+  std::unique_ptr<Ranker> MakeRanker() {
+    const int64_t ttl_ms = emits_once_ ? 0 : context_.state_ttl_ms(0);
+    RowWriter* output = emits_once_ ? nullptr : &output_;
+    std::unique_ptr<Ranker> ranker = MakeShortRanking(plan_, context_, ttl_ms, output);
+    return ranker ? std::move(ranker) : MakeTreeRanking(plan_, context_, ttl_ms, output);
+  }
+
   bool has_windows() const { return plan_.window_end >= 0; }
   int64_t ClosingTime(int64_t window_end) { return zone_.ToLatestInstant(window_end - 1); }
 
@@ -89,10 +93,10 @@ class TopN final : public Operator {
   void CloseUpTo(int64_t time) {
     while (emits_once_ && !slices_.empty() && ClosingTime(slices_.FirstFrom()) <= time) {
       const int64_t end = slices_.FirstFrom();
-      MapState& state = slices_.At(end);
+      KeyedState& state = slices_.At(end);
       state.Scan([&](std::span<Entry* const> entries) {
         for (const Entry* entry : entries) {
-          ranking_.ListFinal(entry, output_);
+          ranker_->ListFinal(entry, output_);
           if (output_.size() >= kRowsAtOnce) output_.Emit(state.PinRows());
         }
         output_.Emit(state.PinRows());
@@ -102,98 +106,73 @@ class TopN final : public Operator {
     }
   }
 
-  void Rank(const Batch& batch, MapState& state) {
+  void Rank(const Batch& batch, KeyedState& state) {
     state.FindOrInsert(keys_.Read(batch), entries_);
     groups_.Build(entries_);
-    if (!updates_)
-      EncodeSortKeys(batch.columns, batch.rows, std::span(plan_.order).first(plan_.order.empty() ? 0 : 1),
-                     leading_keys_);
+    if (!updates_) ranker_->FindPrefixes(batch, prefixes_);
     for (size_t first = 0; first < groups_.size(); first += chosen_ends_.size()) {
       Choose(batch, state, first);
       const Batch chosen = Select(batch, chosen_);
-      const EncodedRows& rows = output_.Encode(chosen);
-      EncodeSortKeys(chosen.columns, chosen.rows, plan_.order, sort_keys_);
-      for (size_t i = 0, next = 0; i < chosen_ends_.size(); ++i) {
-        arrivals_.clear();
-        for (; next < chosen_ends_[i]; ++next) {
-          arrivals_.push_back({sort_keys_[next], rows[next], IsRetraction(chosen.change(next))});
-        }
-        if (arrivals_.empty()) continue;
-        Entry* entry = groups_.entry(first + i);
-        updates_ ? ranking_.Update(state, entry, arrivals_) : ranking_.Insert(state, entry, arrivals_);
-        if (updates_ && ttl_ms_ != 0) KeepTiesAlive(entry);
+      ranker_->Receive(chosen, output_.Encode(chosen));
+      for (size_t i = 0, begin = 0; i < chosen_ends_.size(); begin = chosen_ends_[i++]) {
+        if (begin != chosen_ends_[i]) ranker_->Apply(state, groups_.entry(first + i), begin, chosen_ends_[i]);
       }
       if (output_.size() != 0) output_.Emit(state.PinRows());
     }
   }
 
   // Finds the rows that may get a wanted rank, in some groups from `first` on. Only those rows are encoded.
-  void Choose(const Batch& batch, MapState& state, size_t first) {
+  void Choose(const Batch& batch, KeyedState& state, size_t first) {
     constexpr size_t kGroupsAhead = 8;
     chosen_.clear();
     chosen_ends_.clear();
     for (size_t group = first; group < groups_.size() && chosen_.size() < kRowsAtOnce; ++group) {
-      if (group + kGroupsAhead < groups_.size()) MapState::PrefetchItems(groups_.entry(group + kGroupsAhead));
-      Entry* entry = groups_.entry(group);
+      if (group + kGroupsAhead < groups_.size()) ranker_->Prefetch(groups_.entry(group + kGroupsAhead));
       const RowIndices rows = groups_.rows(group);
-      if (Ranking::StandingOf(entry).arrivals == 0) Ranking::Open(state, entry, LastRankFor(batch, rows[0]));
-      const uint64_t worst = updates_ ? 0 : WorstPrefix(entry, rows);
+      const Ranker::Bar bar = ranker_->BarOf(state, groups_.entry(group), batch, rows[0]);
+      const uint64_t worst = updates_ ? 0 : WorstPrefix(bar, rows);
       for (const RowIndex row : rows) {
-        if (updates_ || RowTree::PrefixOf(leading_keys_[row]) <= worst) chosen_.push_back(row);
+        if (updates_ || prefixes_[row] <= worst) chosen_.push_back(row);
       }
       chosen_ends_.push_back(chosen_.size());
     }
   }
 
-  // A row whose sort key starts with more than this has enough better rows, in the state or among `rows`.
-  uint64_t WorstPrefix(const Entry* entry, RowIndices rows) {
-    const uint64_t worst = Ranking::WorstPrefix(entry);
-    const int64_t room = Ranking::StandingOf(entry).last_rank;
-    if (plan_.function == RankFunction::kDenseRank || room < 1 || std::ssize(rows) <= room) return worst;
+  // A row with a higher prefix than this has enough better rows, in the state or among `rows`.
+  uint64_t WorstPrefix(Ranker::Bar bar, RowIndices rows) {
+    const int64_t room = bar.last_rank;
+    if (plan_.function == RankFunction::kDenseRank || room < 1 ||
+        std::ssize(rows) <= 2 * std::min<int64_t>(room, INT32_MAX))
+      return bar.worst_prefix;
     // A heap of the best so far, which few later rows enter.
-    prefixes_.assign(room, worst);
+    best_.assign(room, bar.worst_prefix);
     for (const RowIndex row : rows) {
-      const uint64_t prefix = RowTree::PrefixOf(leading_keys_[row]);
-      if (prefix >= prefixes_.front()) continue;
-      std::ranges::pop_heap(prefixes_);
-      prefixes_.back() = prefix;
-      std::ranges::push_heap(prefixes_);
+      if (prefixes_[row] >= best_.front()) continue;
+      std::ranges::pop_heap(best_);
+      best_.back() = prefixes_[row];
+      std::ranges::push_heap(best_);
     }
-    return prefixes_.front();
-  }
-
-  void KeepTiesAlive(const Entry* entry) {
-    if (Entry* ties = ties_->Find(entry->key())) ties_->Edit(ties);
-  }
-
-  int64_t LastRankFor(const Batch& batch, RowIndex row) const {
-    if (plan_.last_rank_column < 0) return plan_.last_rank;
-    const Column& limits = *batch.columns[plan_.last_rank_column];
-    return limits.IsNull(row) ? 0 : limits.values<int64_t>()[row];
+    return best_.front();
   }
 
   RankPlan plan_;
   OperatorContext& context_;
   bool updates_;
   bool emits_once_;
-  int64_t ttl_ms_;
   TimeZone zone_;
   KeyReader keys_;
-  Slices<MapState> slices_;
-  MapState* ties_;
   RowWriter output_;
-  Ranking ranking_;
+  std::unique_ptr<Ranker> ranker_;
+  Slices<KeyedState> slices_;
 
   std::vector<Batch> held_;
   size_t held_rows_ = 0;
   std::vector<Entry*> entries_;
   EntryGroups groups_;
-  EncodedRows leading_keys_;  // Of the first column of the order.
-  EncodedRows sort_keys_;
   std::vector<uint64_t> prefixes_;
+  std::vector<uint64_t> best_;
   std::vector<RowIndex> chosen_;
   std::vector<size_t> chosen_ends_;
-  std::vector<Ranking::Arrival> arrivals_;
 };
 
 }  // namespace
