@@ -94,7 +94,6 @@ void Ranking::Insert(MapState& state, Entry* entry, std::span<const Arrival> row
   Standing standing = StandingOf(entry);
   const bool shares_ranks = plan_.function != RankFunction::kRowNumber;
   SortContenders(rows, standing);
-  standing.arrivals += rows.size();
   const auto place_of = [&](const Contender& row) { return place_.Make(row.arrival->sort_key, row.tie); };
   // The prefixes mostly decide, which spares a visit to the last row.
   const auto comes_last = [&](const Contender& row) {
@@ -115,6 +114,11 @@ void Ranking::Insert(MapState& state, Entry* entry, std::span<const Arrival> row
       standing.rank_of_last = rank;
       if (output_ != nullptr && rank >= plan_.first_rank) output_->Add(Change::kInsert, stored->data(), rank);
     }
+  } else if (shares_ranks) {
+    ChangePeers(state, entry, rows, standing);
+    standing.rank_of_last = peers_after_.back().rank;
+    const std::string_view last_wanted = peers_after_.back().sort_key;
+    while (SortKeyOf(MapState::Last(entry).row()) != last_wanted) state.Remove(entry, MapState::Last(entry)->key());
   } else {
     if (output_ != nullptr) {
       List(entry, before_);
@@ -125,31 +129,98 @@ void Ranking::Insert(MapState& state, Entry* entry, std::span<const Arrival> row
       }
     }
     for (const Contender& row : contenders_) {
-      if (!shares_ranks && static_cast<int64_t>(MapState::Size(entry)) == standing.last_rank) {
+      if (static_cast<int64_t>(MapState::Size(entry)) == standing.last_rank) {
         if (comes_last(row)) break;
         state.Remove(entry, MapState::Last(entry)->key());
       }
       state.Put(entry, place_of(row), row.arrival->row);
     }
     standing.rank_of_last = static_cast<int64_t>(MapState::Size(entry));
-    if (output_ != nullptr || shares_ranks) {
-      List(entry, after_);
-      standing.rank_of_last = after_.back().rank;
-      while (MapState::Size(entry) > after_.size()) state.Remove(entry, MapState::Last(entry)->key());
-      EmitDifference();
+    if (output_ != nullptr) List(entry, after_);
+    EmitDifference();
+  }
+  standing.arrivals += rows.size();
+  Store(state.Edit(entry), standing);
+}
+
+// Lists the groups up to the last wanted rank, without a walk through a large one.
+void Ranking::ListPeers(const Entry* entry, std::vector<Peers>& groups) {
+  groups.clear();
+  const int64_t last_rank = StandingOf(entry).last_rank;
+  MapCursor at = MapState::First(entry);
+  for (int64_t rank = 1; at && rank <= last_rank;) {
+    const std::string_view sort_key = SortKeyOf(at.row());
+    groups.push_back({sort_key, rank});
+    const auto is_peer = [&] { return at && SortKeyOf(at.row()) == sort_key; };
+    do {
+      at.Next();
+      ++rank;
+    } while (plan_.function == RankFunction::kRank && rank <= last_rank && is_peer());
+    if (rank <= last_rank && is_peer()) at = MapState::LowerBound(entry, place_.Make(sort_key, UINT64_MAX));
+  }
+}
+
+// Any number of rows may share a rank. So only the groups' ranks are compared, and a group's unchanged rows are visited
+// only if its rank has changed.
+void Ranking::ChangePeers(MapState& state, Entry* entry, std::span<const Arrival> changes, const Standing& standing) {
+  if (output_ != nullptr) ListPeers(entry, peers_before_);
+  added_.clear();
+  removed_.clear();
+  uint64_t arrival = standing.arrivals;
+  for (const Arrival& change : changes) {
+    const StoredRow* row = change.retracts ? Retract(state, entry, change) : Add(state, entry, change, arrival++);
+    if (row != nullptr) (change.retracts ? removed_ : added_).push_back(row);
+  }
+  ListPeers(entry, peers_after_);
+  if (output_ == nullptr) return;
+
+  std::ranges::sort(added_);
+  std::ranges::sort(removed_);
+  const std::vector<const StoredRow*> all_added = added_;
+  std::erase_if(added_, [&](const StoredRow* row) { return std::ranges::binary_search(removed_, row); });
+  std::erase_if(removed_, [&](const StoredRow* row) { return std::ranges::binary_search(all_added, row); });
+  ListAffected(entry, peers_before_, peers_after_, removed_, added_, before_);
+  ListAffected(entry, peers_after_, peers_before_, added_, removed_, after_);
+  EmitDifference();
+}
+
+// Of the rows before or after a change, those that may differ from the other side's. The map has the rows after it.
+void Ranking::ListAffected(const Entry* entry, std::span<const Peers> groups, std::span<const Peers> others,
+                           std::span<const StoredRow* const> only_here, std::span<const StoredRow* const> only_there,
+                           std::vector<Ranked>& rows) {
+  const auto rank_in = [](std::span<const Peers> list, std::string_view sort_key) -> int64_t {
+    const auto group = std::ranges::lower_bound(list, sort_key, {}, &Peers::sort_key);
+    return group != list.end() && group->sort_key == sort_key ? group->rank : 0;
+  };
+  rows.clear();
+  for (const StoredRow* row : only_here) {
+    if (const int64_t rank = rank_in(groups, SortKeyOf(row))) rows.push_back({row, rank});
+  }
+  for (const auto& [sort_key, rank] : groups) {
+    const int64_t other_rank = rank_in(others, sort_key);
+    if (rank < plan_.first_rank || (plan_.emit_rank ? other_rank == rank : other_rank >= plan_.first_rank)) continue;
+    for (MapCursor at = MapState::LowerBound(entry, sort_key); at && SortKeyOf(at.row()) == sort_key; at.Next()) {
+      const bool has_changed =
+          std::ranges::binary_search(only_here, at.row()) || std::ranges::binary_search(only_there, at.row());
+      if (!has_changed) rows.push_back({at.row(), rank});
     }
   }
-  Store(state.Edit(entry), standing);
+  std::ranges::sort(rows, {}, [](const Ranked& ranked) { return ranked.row->key(); });
 }
 
 void Ranking::Update(MapState& state, Entry* entry, std::span<const Arrival> changes) {
   Standing standing = StandingOf(entry);
-  if (output_ != nullptr) List(entry, before_);
-  for (const Arrival& change : changes) {
-    change.retracts ? Retract(state, entry, change) : Add(state, entry, change, standing.arrivals++);
+  if (plan_.function != RankFunction::kRowNumber) {
+    ChangePeers(state, entry, changes, standing);
+    standing.arrivals += changes.size();
+  } else {
+    if (output_ != nullptr) List(entry, before_);
+    for (const Arrival& change : changes) {
+      change.retracts ? Retract(state, entry, change) : Add(state, entry, change, standing.arrivals++);
+    }
+    if (output_ != nullptr) List(entry, after_);
+    EmitDifference();
   }
-  if (output_ != nullptr) List(entry, after_);
-  EmitDifference();
   if (MapState::Size(entry) == 0 && plan_.last_rank_column < 0) {
     state.Erase(entry);
   } else {
@@ -168,17 +239,17 @@ std::string_view Ranking::TieKey(std::string_view row, uint64_t arrival) {
   return tie_key_.Make({reinterpret_cast<const char*>(&hash), sizeof(hash)}, arrival);
 }
 
-void Ranking::Add(MapState& state, Entry* entry, const Arrival& change, uint64_t arrival) {
-  if (OldestWith(entry, change.sort_key) != nullptr) {
+const StoredRow* Ranking::Add(MapState& state, Entry* entry, const Arrival& change, uint64_t arrival) {
+  if (ties_ != nullptr && OldestWith(entry, change.sort_key) != nullptr) {
     ties_->Put(ties_->FindOrInsert(entry->key()), TieKey(change.row, arrival), 0);
   }
-  state.Put(entry, place_.Make(change.sort_key, TieFor(arrival)), change.row);
+  return state.Put(entry, place_.Make(change.sort_key, TieFor(arrival)), change.row);
 }
 
 // Of equal rows the oldest goes. A row that is not there has expired.
-void Ranking::Retract(MapState& state, Entry* entry, const Arrival& change) {
+const StoredRow* Ranking::Retract(MapState& state, Entry* entry, const Arrival& change) {
   const StoredRow* row = OldestWith(entry, change.sort_key);
-  if (row == nullptr) return;
+  if (row == nullptr) return nullptr;
   Entry* ties = ties_->Find(entry->key());
   if (row->value() != change.row && ties != nullptr) {
     const std::string_view first = TieKey(change.row, 0);
@@ -188,11 +259,12 @@ void Ranking::Retract(MapState& state, Entry* entry, const Arrival& change) {
       if (row != nullptr && row->value() == change.row) break;
     }
   }
-  if (row == nullptr || row->value() != change.row) return;
+  if (row == nullptr || row->value() != change.row) return nullptr;
   state.Remove(entry, row->key());
-  if (ties == nullptr) return;
+  if (ties == nullptr) return row;
   ties_->Remove(ties, TieKey(change.row, TieFor(PlaceKey::TieOf(row->key()))));
   if (MapState::Size(ties) == 0) ties_->Erase(ties);
+  return row;
 }
 
 void Ranking::ListFinal(const Entry* entry, RowWriter& output) {

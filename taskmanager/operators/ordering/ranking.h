@@ -37,6 +37,12 @@ class Ranking final : public Ranker {
     int64_t rank;
   };
 
+  // Rows with one sort key, where they share a rank.
+  struct Peers {
+    std::string_view sort_key;
+    int64_t rank;
+  };
+
   struct Contender {
     uint64_t prefix;
     uint64_t tie;
@@ -50,6 +56,11 @@ class Ranking final : public Ranker {
   void SortContenders(std::span<const Arrival> rows, const Standing& standing);
   int64_t RankAfter(int64_t rank, size_t rows_before, bool ties) const;
   void List(const Entry* entry, std::vector<Ranked>& rows) const;
+  void ChangePeers(MapState& state, Entry* entry, std::span<const Arrival> changes, const Standing& standing);
+  void ListPeers(const Entry* entry, std::vector<Peers>& groups);
+  void ListAffected(const Entry* entry, std::span<const Peers> groups, std::span<const Peers> others,
+                    std::span<const StoredRow* const> only_here, std::span<const StoredRow* const> only_there,
+                    std::vector<Ranked>& rows);
   void EmitDifference();
   void EmitByPlace(std::span<const Ranked> before, std::span<const Ranked> after);
   void EmitByRow(std::span<const Ranked> before, std::span<const Ranked> after);
@@ -57,8 +68,9 @@ class Ranking final : public Ranker {
   uint64_t TieFor(uint64_t arrival) const { return plan_.latest_wins_ties ? ~arrival : arrival; }
   const StoredRow* OldestWith(const Entry* entry, std::string_view sort_key);
   std::string_view TieKey(std::string_view row, uint64_t arrival);
-  void Add(MapState& state, Entry* entry, const Arrival& change, uint64_t arrival);
-  void Retract(MapState& state, Entry* entry, const Arrival& change);
+  // Each gives the row, or nullptr.
+  const StoredRow* Add(MapState& state, Entry* entry, const Arrival& change, uint64_t arrival);
+  const StoredRow* Retract(MapState& state, Entry* entry, const Arrival& change);
 
   const RankPlan& plan_;
   RowWriter* output_;
@@ -74,6 +86,10 @@ class Ranking final : public Ranker {
   std::vector<Contender> contenders_;
   std::vector<Ranked> before_;
   std::vector<Ranked> after_;
+  std::vector<Peers> peers_before_;
+  std::vector<Peers> peers_after_;
+  std::vector<const StoredRow*> added_;
+  std::vector<const StoredRow*> removed_;
 };
 
 }  // namespace millrace::ordering
