@@ -16,14 +16,15 @@ BUILD = ROOT / "build" / "release"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "millrace" / "tidy"
 INCLUDE = re.compile(rb'^\s*(?:#\s*include|import)\s+["<]([^">]+)[">]', re.MULTILINE)
 TIDY = ["clang-tidy", "--quiet", "-p", str(BUILD), "--extra-arg=-w", "--extra-arg=-Qunused-arguments"]
+SDK = BUILD / "sdk-include" / "millrace"  # A link, under the name that the SDK is installed by.
 # For programs that CMake does not build, such as the examples.
-OWN_FLAGS = ["--", "-std=c++20", f"-I{ROOT}", f"-I{ROOT / 'connectors' / 'sdk'}"]
+OWN_FLAGS = ["--", "-std=c++20", f"-I{ROOT}", f"-I{SDK.parent}"]
 
 
 @cache
 def direct_includes(path: Path) -> list[Path]:
     names = [re.sub(r"(\.grpc)?\.pb\.h$", ".proto", name.decode()) for name in INCLUDE.findall(path.read_bytes())]
-    candidates = [folder / name for name in names for folder in (ROOT, path.parent, ROOT / "connectors" / "sdk")]
+    candidates = [folder / name for name in names for folder in (ROOT, path.parent, SDK.parent)]
     return [candidate.resolve() for candidate in candidates if candidate.is_file()]
 
 
@@ -55,6 +56,9 @@ def main() -> int:
     sources = [ROOT / name for name in listed if name.endswith((".cc", ".cpp")) and (ROOT / name).exists()]
     built = {Path(entry["file"]) for entry in json.loads((BUILD / "compile_commands.json").read_text())}
     PASSED.mkdir(parents=True, exist_ok=True)
+    if not SDK.exists():
+        SDK.parent.mkdir(exist_ok=True)
+        SDK.symlink_to(ROOT / "connectors" / "sdk")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         failed = list(pool.map(lambda source: passes(source, source in built), sources)).count(False)
     print(f"clang-tidy: {len(sources)} files, {failed} with findings")

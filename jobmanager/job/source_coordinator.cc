@@ -50,18 +50,24 @@ std::vector<proto::NewSplits> SourceCoordinator::Redeal(proto::NodeCheckpoint& c
     for (proto::SplitState& split : splits) Give(std::move(split), stays ? subtask : LightestSubtask(), deal);
     splits.Clear();
   }
+  // What has appeared meanwhile must hold the watermark back from the start, or its rows would be late.
+  if (discovery_interval_ms() > 0) DealNewSplits(deal);
   return Flatten(std::move(deal));
 }
 
 std::vector<proto::NewSplits> SourceCoordinator::Discover() {
   Deal deal;
+  DealNewSplits(deal);
+  return Flatten(std::move(deal));
+}
+
+void SourceCoordinator::DealNewSplits(Deal& deal) {
   for (proto::Split& split : table_ ? table_->ListSplits(listed_parallelism_) : std::vector<proto::Split>(1)) {
     if (known_.contains(split.id())) continue;
     proto::SplitState state;
     *state.mutable_split() = std::move(split);
     Give(std::move(state), LightestSubtask(), deal);
   }
-  return Flatten(std::move(deal));
 }
 
 int SourceCoordinator::LightestSubtask() const {

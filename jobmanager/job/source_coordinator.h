@@ -26,6 +26,7 @@ class SourceCoordinator final : private HostContext {
 
   const SubtaskInfo& info() const override { return info_; }
   std::vector<proto::NewSplits> Redeal(proto::NodeCheckpoint& checkpoint);
+  void DealNewSplits(Deal& deal);
   void Give(proto::SplitState split, int subtask, Deal& deal);
   int LightestSubtask() const;
 
