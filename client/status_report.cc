@@ -94,7 +94,8 @@ std::vector<std::string> ProgressReport(const proto::JobStatus& job) {
 
 std::string ClosingSummary(const proto::JobStatus& job) {
   if (job.is_query()) return fmt::format("read {} in {}", Counted(RowsRead(job), "row"), AgeOf(job));
-  return fmt::format("job {} finished in {}; rows {}", job.id(), AgeOf(job), RowCounts(job));
+  return fmt::format("job {} finished in {}, delivering {}; rows {}", job.id(), AgeOf(job), job.guarantee(),
+                     RowCounts(job));
 }
 
 }  // namespace millrace

@@ -118,7 +118,7 @@ class LineEditor::Impl {
     int count = 0;
     const wchar_t* entry = el_wgets(editor_, &count);
     MarkPastes(false);
-    if (entry == nullptr || StopSignal() != 0) return std::nullopt;
+    if (entry == nullptr || (StopSignal() != 0 && StopSignal() != SIGINT)) return std::nullopt;
     return discarded_ ? "" : std::string(Trim(Narrow({entry, static_cast<size_t>(count)})));
   }
 

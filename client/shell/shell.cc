@@ -51,6 +51,7 @@ class WithoutEcho {
     tcgetattr(STDIN_FILENO, &usual_);
     termios quiet = usual_;
     quiet.c_lflag &= ~static_cast<tcflag_t>(ECHO);
+    quiet.c_lflag |= NOFLSH;  // Or else Ctrl-C could drop half of a frame.
     tcsetattr(STDIN_FILENO, TCSANOW, &quiet);
   }
   ~WithoutEcho() { tcsetattr(STDIN_FILENO, TCSANOW, &usual_); }
@@ -75,6 +76,7 @@ bool RunEntry(const std::string& entry, SqlClient& client) {
     WriteMessage(fmt::format("error: {}", error.what()));
   } catch (const Interrupted&) {
     if (StopSignal() != SIGINT) throw;
+    tcflush(STDIN_FILENO, TCIFLUSH);
     WriteMessage("cancelled");
   }
   if (StopSignal() == SIGINT) ClearStopSignal();

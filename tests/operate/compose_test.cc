@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
+#include <unistd.h>
 #include <yaml-cpp/yaml.h>
 
 #include <csignal>
@@ -129,6 +130,9 @@ TEST(ComposeTest, TheExampleFollowsFromOneWorkerToThreeAndBackAndLosesNothing) {
   if (programs.empty()) GTEST_SKIP() << "there is no micromamba to install docker-compose with";
   const Finished config = RunToEnd({programs + "/docker-compose", "-f", SourcePath("docker-compose.yml"), "config"});
   ASSERT_EQ(config.status, 0) << config.errors;
+  Words probe = {"unshare", "--mount", "mount", "--rbind", "/proc", "/proc"};
+  if (geteuid() != 0) probe.insert(probe.begin() + 1, "--map-root-user");
+  if (RunToEnd(probe).status != 0) GTEST_SKIP() << "mount namespaces are not permitted here";
   const OwnNetwork network = EnterOwnNetwork();
   if (network == OwnNetwork::kNotPermitted) GTEST_SKIP() << "network namespaces are not permitted here";
   if (network == OwnNetwork::kRanInside) return;
