@@ -21,7 +21,7 @@ Terminal::Terminal(const std::string& home, const std::vector<std::string>& argu
   WaitUntil("tmux listens", [&] {
     return RunToEnd({"tmux", "-N", "-S", folder_.path() + "/socket", "show-options", "-s"}).status == 0;
   });
-  std::vector<std::string> command = {"new-session", "-d", "-x", "100", "-y", "30", "-c", home, "bash", "-c"};
+  std::vector<std::string> command = {"new-session", "-d", "-x", "130", "-y", "30", "-c", home, "bash", "-c"};
   command.emplace_back(R"(trap : INT; LC_ALL=C "$@"; echo "exit status $?"; exec cat)");
   command.insert(command.end(), {"bash", BuildPath("bin/millrace")});
   command.insert(command.end(), arguments.begin(), arguments.end());
