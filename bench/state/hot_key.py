@@ -34,7 +34,8 @@ ANY_INPUT = {name: query.replace("{key}", "one") for name, query in KEYED.items(
     "first and last": "SELECT one, FIRST_VALUE(id), LAST_VALUE(word) FROM {input} GROUP BY one",
     "top-3 of ties": ranked("ROW_NUMBER", "few", "<= 3"),
     "top-3 of ever better rows": ranked("ROW_NUMBER", "id DESC", "<= 3"),
-    "dense rank of ties": ranked("DENSE_RANK", "few", "<= 16").replace("id, place", "id"),
+    "rank of ties": ranked("RANK", "few", "<= 3"),
+    "dense rank of ties": ranked("DENSE_RANK", "few", "<= 16"),
     "semi join of two hot sides": "SELECT id FROM {input} WHERE one IN (SELECT one FROM {input} WHERE id > 0)",
     "anti join with a condition": "SELECT id FROM {input} a WHERE NOT EXISTS "
                                   "(SELECT 1 FROM facts b WHERE a.one = b.one AND b.id BETWEEN a.id + 1 AND a.id + 2)",

@@ -25,8 +25,8 @@ class Case:
     copy: tuple[str, str] | None = None
     # Flink's distribution lacks the format or the connector.
     only_millrace: bool = False
-    # How Millrace is reached: "embedded", or a "cluster" of separate processes through its client or through "rest".
-    interface: str = "embedded"
+    # Millrace runs as a JobManager and two TaskManagers, and not embedded.
+    on_cluster: bool = False
 
 
 FUNCTIONS = {
@@ -81,6 +81,8 @@ KEYED = {
     "semi-join": "SELECT k, label FROM dimension WHERE k IN (SELECT CAST({key} AS BIGINT) FROM {input})",
     "anti-join": "SELECT id, n FROM {input} WHERE NOT EXISTS (SELECT 1 FROM dimension WHERE k = {key})",
 }
+# These and the timed ones are many, and take Flink seconds for each million rows.
+KEYED_SCALE = 0.25
 AGGREGATIONS = {"sum", "min-max", "count-distinct"}
 # Flink sorts a key's rows again at each change, and would not finish.
 TOO_SLOW_FOR_FLINK = {"top-3/updating/few", "top-3/updating/skewed"}
@@ -201,10 +203,11 @@ def copy_cases() -> list[Case]:
 
 
 def operator_cases() -> list[Case]:
-    cases = [Case(f"operator/{name}/{kind}/{key}", query.format(input=table, key=key),
+    cases = [Case(f"operator/{name}/{kind}/{key}", query.format(input=table, key=key), scale=KEYED_SCALE,
                   flink_tunings={"mini-batch": MINI_BATCH} if name in AGGREGATIONS else {})
              for name, query in KEYED.items() for kind, table in INPUTS.items() for key in KEYS]
-    cases += [Case(f"operator/{name}/{key}", query.format(key=key), setup=(VERSIONS,) * ("versions" in query))
+    cases += [Case(f"operator/{name}/{key}", query.format(key=key), scale=KEYED_SCALE,
+                   setup=(VERSIONS,) * ("versions" in query))
               for name, query in TIMED.items() for key in KEYS]
     cases += [Case(f"operator/{name}/{kind}", query.format(input=table))
               for name, query in UNKEYED.items() for kind, table in INPUTS.items()]
@@ -229,8 +232,7 @@ def size_and_interface_cases() -> list[Case]:
     samples = {name: query.format(input="facts", key="many") for name, query in SAMPLES.items()}
     return [*(Case(f"large/{name}", query, scale=10) for name, query in TEN_TIMES.items()),
             *(Case(f"small/{name}", query, scale=0.01) for name, query in samples.items()),
-            *(Case(f"{interface}/{name}", query, interface=interface)
-              for interface in ("cluster",) for name, query in samples.items())]
+            *(Case(f"cluster/{name}", query, on_cluster=True) for name, query in samples.items())]
 
 
 def planning_case() -> Case:

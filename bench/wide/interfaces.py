@@ -24,8 +24,8 @@ def temporary(script: list[str]) -> list[str]:
 
 
 @contextmanager
-def reach_millrace(binary: Path, interface: str) -> Iterator[MillraceEngine]:
-    if interface == "embedded":
+def reach_millrace(binary: Path, on_cluster: bool) -> Iterator[MillraceEngine]:
+    if not on_cluster:
         yield MillraceEngine(binary)
         return
     with Cluster(binary, workers=PARALLELISM) as cluster:

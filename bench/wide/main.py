@@ -70,32 +70,36 @@ class Runner:
             script.append(create_sink(self._columns, case.sink.format(path=folder / "sink")))
             return engine.timing([*script, f"INSERT INTO sink {case.query}"], timeout)
 
-    def measure(self, engine: Engine) -> Timing:
+    def measure(self, engine: Engine, warms_up: bool) -> Timing:
         """The fastest run of each of the engine's variants."""
         if self._case.output and isinstance(engine, MillraceEngine):
             engine = engine.with_arguments("--output", self._case.output)
         timings = []
         for variant, tuning in engine.variants(self._case.flink_tunings).items():
-            if isinstance(engine, FlinkEngine):
+            if warms_up:
                 self._once(engine, min(self.rows, WARM_UP_ROWS), tuning)
             timings += [replace(self._once(engine, self.rows, tuning), variant=variant)
                         for _ in range(self._options.runs)]
         return min(timings, key=lambda timing: timing.seconds)
 
 
-def run_case(flink: FlinkEngine | None, case: Case, options: argparse.Namespace) -> Outcome:
+def run_case(flink: FlinkEngine | None, case: Case, options: argparse.Namespace, warm: set[str]) -> Outcome:
     try:
         runner = Runner(case, options)
     except (SqlError, EngineFault) as error:
         return Outcome(0, failures={"millrace": brief(error)})
     outcome = Outcome(runner.rows // max((table.divisor for table in tables_of(case)[:1]), default=1))
+    # Cases that differ only in their input run the same code, so Flink is warmed up for the first of them.
+    family = "/".join(case.name.split("/")[:2])
+    is_cold = family not in warm
+    warm.add(family)
     with ExitStack() as cleanup:
         engines: dict[str, Engine] = {"flink": flink} if flink and flink_can_run(case) else {}
         if options.engine != "flink":
-            engines["millrace"] = cleanup.enter_context(reach_millrace(options.millrace, case.interface))
+            engines["millrace"] = cleanup.enter_context(reach_millrace(options.millrace, case.on_cluster))
         for name, engine in engines.items():
             try:
-                outcome.timings[name] = runner.measure(engine)
+                outcome.timings[name] = runner.measure(engine, is_cold and name == "flink")
             except (SqlError, EngineFault) as error:
                 outcome.failures[name] = brief(error)
     return outcome
@@ -158,11 +162,12 @@ def main() -> int:
         print("\n".join(f"{case.name}\t{case.query}" for case in cases))
         return 0
     outcomes: dict[str, Outcome] = {}
+    warm: set[str] = set()
     with closing(FlinkEngine(jvm_options(options.rows * 3))) as flink:
         print(f"{options.rows:,} rows, seed {options.seed}, parallelism {PARALLELISM}")
         print_row("case", "Flink s", "Millrace s", "CPU ns/row", "MiB", "ratio")
         for case in cases:
-            outcomes[case.name] = run_case(flink if options.engine != "millrace" else None, case, options)
+            outcomes[case.name] = run_case(flink if options.engine != "millrace" else None, case, options, warm)
             print_outcome(case, outcomes[case.name])
     if options.json:
         report = {"rows": options.rows, "seed": options.seed, "flink_version": FLINK_VERSION,

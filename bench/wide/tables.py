@@ -6,6 +6,7 @@ import csv
 import json
 import random
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -173,12 +174,14 @@ class Table:
         version = digest(Path(__file__).read_bytes())
         folder = CACHE / "wide" / version / f"{self.records.__name__}-{self.format}-{rows // self.divisor}-seed{seed}"
         if not folder.exists():
-            with draft_of(folder) as draft:
-                self._write(draft, self.records(Draw(f"{self.records.__name__} {seed}"), rows // self.divisor))
+            # In another process, since Linux counts the runner's peak memory for each program that it starts.
+            with draft_of(folder) as draft, ProcessPoolExecutor(1) as writer:
+                writer.submit(self._write, draft, rows // self.divisor, seed).result()
         return (f"CREATE TABLE {self.name} ({self.columns}) WITH ('connector' = 'filesystem', 'path' = '{folder}', "
                 f"'format' = '{self.format}'{self.options})")
 
-    def _write(self, folder: Path, records: Records) -> None:
+    def _write(self, folder: Path, rows: int, seed: int) -> None:
+        records = self.records(Draw(f"{self.records.__name__} {seed}"), rows)
         folder.mkdir()
         with ExitStack() as stack:
             files = [stack.enter_context(open(folder / f"part-{part}", "w", encoding="utf-8", newline=""))

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/base/copy.h"
+#include "common/base/copy_text.h"
 #include "common/columns/column_access.h"
 
 namespace millrace {
@@ -30,7 +30,7 @@ bool AddStrings(const Column& column, RowIndices rows, StringRef* __restrict to,
   for (StringRef& text : std::span(to, rows.size())) {
     if (text.is_inline()) continue;
     const size_t size = text.size();
-    CopyBytes(next, text.data(), size);
+    CopyTextBytes(next, text.data(), size);
     Store(reinterpret_cast<char*>(&text) + sizeof(uint64_t), next);  // Its tail is the pointer.
     next += size;
   }

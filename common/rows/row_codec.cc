@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "common/base/copy.h"
+#include "common/base/copy_text.h"
 #include "common/columns/column_builder.h"
 
 namespace millrace {
@@ -176,7 +176,7 @@ void RowCodec::Encode(std::span<const ColumnPtr> columns, size_t rows, EncodedRo
         if (text.is_inline()) {
           std::memcpy(start + end, text.data(), StringRef::kInlineSize);
         } else {
-          CopyBytes(start + end, text.data(), text.size());
+          CopyTextBytes(start + end, text.data(), text.size());
         }
         end += text.size();
       }
@@ -269,7 +269,7 @@ ColumnPtr RowCodec::DecodeField(std::span<const char* const> rows, size_t field,
     fill([&](const char* row) {
       const std::string_view text = BytesOf(row, slot);
       if (text.size() <= StringRef::kInlineSize) return StringRef(text);
-      CopyBytes(next, text.data(), text.size());
+      CopyTextBytes(next, text.data(), text.size());
       next += text.size();
       return StringRef(next - text.size(), text.size());
     });

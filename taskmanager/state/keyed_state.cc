@@ -45,7 +45,7 @@ void KeyedState::StartAfresh(const MemoryMeter& meter) {
   ResizeSlots(kFewestSlots);
 }
 
-inline KeyedState::Slot* KeyedState::Probe(Key key) const {
+[[gnu::always_inline]] inline KeyedState::Slot* KeyedState::Probe(Key key) const {
   for (uint32_t at = HomeOf(key.hash);; at = (at + 1) & slot_mask_) {
     Slot* slot = slots() + at;
     if (slot->entry == nullptr) return slot;

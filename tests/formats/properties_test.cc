@@ -131,6 +131,32 @@ TEST(FormatProperties, JsonFastPathAgreesWithGeneralPath) {
   }
 }
 
+TEST(FormatProperties, DebeziumFastPathAgreesWithGeneralPath) {
+  RandomRows source{.alphabet = {"a", "bc", "é", "plain text", "plain", "text", "\""}};
+  for (const bool includes_schema : {false, true}) {
+    const FormatTable plain{"json", JsonColumns()};
+    const std::vector<std::string> rows = Split(Trim(plain.Write(source.Make(plain.columns, 300))), '\n');
+    const auto any_row = [&] { return source.random() % 20 == 0 ? "null" : rows[source.random() % rows.size()]; };
+    std::string text;
+    for (int line = 0; line < 8000; ++line) {
+      const std::string event = R"({"before":)" + any_row() + R"(,"after":)" + any_row() + R"(,"source":{"db":"a"},)" +
+                                (source.random() % 50 == 0 ? R"("OP":")" : R"("op":")") +
+                                "ccruuudddx"[source.random() % 10] + "\"}";
+      text += (includes_schema ? R"({"schema":{},"payload":)" + event + "}" : event) + '\n';
+    }
+    text = Damage(text, "\"\\,:0-.eN \t\xFF", 600, source.random);
+    FormatTable table{"debezium-json",
+                      JsonColumns(),
+                      {{"ignore-parse-errors", "true"}, {"schema-include", includes_schema ? "true" : "false"}}};
+    for (const Schema& projection : {table.columns, Thin(table.columns, 1), Schema{}}) {
+      table.projection = projection;
+      const Rows changes = table.Read(text);
+      EXPECT_EQ(changes, table.ReadMessages(Split(text, '\n')));
+      EXPECT_GT(changes.size(), 7000);
+    }
+  }
+}
+
 // Lines that end in a carriage return never take the fast path.
 TEST(FormatProperties, CsvFastPathAgreesWithGeneralPath) {
   RandomRows source{.alphabet = {"a", "bc", "é", "plain text", ",", "\""}};

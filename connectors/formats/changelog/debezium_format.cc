@@ -1,6 +1,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "connectors/formats/built_in.h"
+#include "connectors/formats/changelog/debezium_lines.h"
 #include "connectors/formats/changelog/envelope.h"
 
 namespace millrace::formats {
@@ -26,9 +27,23 @@ class DebeziumDecoder final : public EnvelopeDecoder {
  public:
   DebeziumDecoder(const DecoderSpec& spec, const sdk::Options& options)
       : EnvelopeDecoder(spec, options, Metadata(options.Boolean("schema-include"))),
-        includes_schema_(options.Boolean("schema-include")) {}
+        includes_schema_(options.Boolean("schema-include")),
+        reads_metadata_(!spec.metadata.empty()),
+        lines_(spec, options) {}
+
+  Batch TakeBatch() override {
+    if (lines_.empty()) return EnvelopeDecoder::TakeBatch();
+    const std::vector<RowIndex> kept(slots().kept().begin(), slots().kept().end());
+    return lines_.Complete(EnvelopeDecoder::TakeBatch(), kept);
+  }
 
  private:
+  bool ExpectsLines() const override { return !reads_metadata_ && is_outside_arrays(); }
+
+  void MatchLines(const LineBlock& block, size_t first_slot, LineFlags& matched) override {
+    lines_.Match(block, slots().retained(), first_slot, matched, tape());
+  }
+
   std::string ListChanges(const JsonToken& message) override {
     const JsonToken* event = includes_schema_ ? message.Find("payload") : &message;
     if (event == nullptr) return AdviseOnSchema("no", "false");
@@ -61,6 +76,8 @@ class DebeziumDecoder final : public EnvelopeDecoder {
   }
 
   bool includes_schema_;
+  bool reads_metadata_;
+  DebeziumLines lines_;
 };
 
 std::unique_ptr<Encoder> MakeDebeziumEncoder(const EncoderSpec& spec, const sdk::Options& options) {

@@ -16,7 +16,7 @@ struct EnvelopeField {
 
 class EnvelopeDecoder : public JsonStreamDecoder {
  public:
-  Batch TakeBatch() final;
+  Batch TakeBatch() override;
 
  protected:
   EnvelopeDecoder(const DecoderSpec& spec, const sdk::Options& options, const std::vector<EnvelopeField>& metadata);

@@ -48,7 +48,10 @@ class Splitter {
       return EndRecord();
     }
     for (;;) {
-      CsvField& field = fields.emplace_back();
+      // Beyond any table's width, further fields would only take memory.
+      constexpr size_t kMostFields = 1 << 20;
+      CsvField& field = fields.size() < kMostFields ? fields.emplace_back() : fields.back() = {};
+      if (fields.size() == kMostFields) NoteFault(at_, "a record has over a million fields");
       if (at_ == end_ || *at_ != dialect_.quote) {
         ReadPlain(field);
       } else if (!ReadQuoted(field)) {

@@ -21,13 +21,6 @@ class JsonDecoder final : public JsonStreamDecoder {
   }
 
  private:
-  // Each order of keys needs a shape, and a line is tried on each in turn.
-  static constexpr size_t kMostShapes = 4;
-  // Learning a line takes as long as reading many. It is paid for by the lines read, so input with no shape loses
-  // little.
-  static constexpr int64_t kLessonPrice = 2048;
-  static constexpr int64_t kMostCredit = 32 * kLessonPrice;
-
   void DecodeObject(const JsonToken& object) override {
     const size_t slot = slots().Claim();
     ValueFaults faults = bad_records().NewFaults();
@@ -39,46 +32,19 @@ class JsonDecoder final : public JsonStreamDecoder {
   bool ReadsMessagesAsLines() const override { return true; }
 
   void MatchLines(const LineBlock& block, size_t first_slot, LineFlags& matched) override {
-    LineCursors lines;
-    lines.size = block.size;
-    for (uint32_t line = 0; line < block.size; ++line) lines.items[line] = {block.starts[line], line};
-    for (size_t i = 0; i < shapes_.size() && lines.size > 0; ++i)
-      shapes_[i].Match(block, first_slot, lines, matched, tape());
-    credit_ = std::min<int64_t>(credit_ + static_cast<int64_t>(block.size), kMostCredit);
-
-    bool may_learn = credit_ >= kLessonPrice;
-    for (const LineCursor cursor : lines) {
-      const std::string_view line = block.line(cursor.line);
-      if (!ReadLine(line, first_slot + cursor.line)) continue;
+    LineCursors others = shapes_.Match(block, first_slot, matched, tape());
+    bool may_learn = shapes_.may_learn();
+    for (const LineCursor cursor : others) {
+      // A shape may have filled some fields, with the same values.
+      const JsonToken* object = ParseObjectLine(block.line(cursor.line), tape());
+      ValueFaults faults;
+      if (object == nullptr || !row_reader().Read(*object, first_slot + cursor.line, faults)) continue;
       matched[cursor.line] = 1;
-      if (std::exchange(may_learn, false)) Learn(std::string_view(line.data(), line.size() + 1));
+      if (std::exchange(may_learn, false)) shapes_.Learn(block.line(cursor.line), *object, row_reader());
     }
   }
 
-  // Whether the line is one object with no fault. A shape may have filled some fields, with the same values.
-  bool ReadLine(std::string_view line, size_t slot) {
-    const JsonParse parse = tape().Parse(line);
-    if (parse.status != JsonParse::Status::kOk || tape().root().kind != JsonKind::kObject ||
-        !std::all_of(parse.stop, line.data() + line.size(), IsJsonSpace)) {
-      return false;
-    }
-    ValueFaults faults;
-    return row_reader().Read(tape().root(), slot, faults);
-  }
-
-  void Learn(std::string_view line) {
-    credit_ -= kLessonPrice;
-    for (LineShape& shape : shapes_) {
-      if (shape.Learn(line, tape().root(), row_reader())) return;
-    }
-    LineShape shape;
-    if (!shape.Learn(line, tape().root(), row_reader())) return;
-    if (shapes_.size() == kMostShapes) shapes_.pop_back();
-    shapes_.push_back(std::move(shape));
-  }
-
-  std::vector<LineShape> shapes_;
-  int64_t credit_ = kMostCredit;
+  LineShapes shapes_;
 };
 
 class JsonEncoder final : public Encoder {

@@ -149,4 +149,33 @@ void LineShape::Match(const LineBlock& block, size_t first_slot, LineCursors& li
   }
 }
 
+LineCursors LineShapes::Match(const LineBlock& block, size_t first_slot, LineFlags& matched, JsonTape& tape) {
+  LineCursors lines;
+  lines.size = block.size;
+  for (uint32_t line = 0; line < block.size; ++line) lines.items[line] = {block.starts[line], line};
+  for (size_t i = 0; i < shapes_.size() && lines.size > 0; ++i)
+    shapes_[i].Match(block, first_slot, lines, matched, tape);
+  credit_ = std::min<int64_t>(credit_ + static_cast<int64_t>(block.size), kMostCredit);
+  return lines;
+}
+
+void LineShapes::Learn(std::string_view line, const JsonToken& object, JsonReader& row_reader) {
+  const std::string_view whole_line(line.data(), line.size() + 1);
+  credit_ -= kLessonPrice;
+  for (LineShape& shape : shapes_) {
+    if (shape.Learn(whole_line, object, row_reader)) return;
+  }
+  LineShape shape;
+  if (!shape.Learn(whole_line, object, row_reader)) return;
+  if (shapes_.size() == kMostShapes) shapes_.pop_back();
+  shapes_.push_back(std::move(shape));
+}
+
+const JsonToken* ParseObjectLine(std::string_view line, JsonTape& tape) {
+  const JsonParse parse = tape.Parse(line);
+  const bool is_object = parse.status == JsonParse::Status::kOk && tape.root().kind == JsonKind::kObject &&
+                         std::all_of(parse.stop, line.data() + line.size(), IsJsonSpace);
+  return is_object ? &tape.root() : nullptr;
+}
+
 }  // namespace millrace::formats

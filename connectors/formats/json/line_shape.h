@@ -65,6 +65,29 @@ class LineShape {
   size_t edge_count_ = 0;
 };
 
+// The shapes of one stream. Each order of keys needs one, and a line is tried on each in turn.
+class LineShapes {
+ public:
+  // Gives the lines that have none of them.
+  LineCursors Match(const LineBlock& block, size_t first_slot, LineFlags& matched, JsonTape& tape);
+  // Learning a line takes as long as reading many. It is paid for by the lines read, so input with no shape loses
+  // little.
+  bool may_learn() const { return credit_ >= kLessonPrice; }
+  // `line` is without its '\n'.
+  void Learn(std::string_view line, const JsonToken& object, JsonReader& row_reader);
+
+ private:
+  static constexpr size_t kMostShapes = 4;
+  static constexpr int64_t kLessonPrice = 2048;
+  static constexpr int64_t kMostCredit = 32 * kLessonPrice;
+
+  std::vector<LineShape> shapes_;
+  int64_t credit_ = kMostCredit;
+};
+
+// The line's object, if it holds one and nothing else; or nullptr.
+const JsonToken* ParseObjectLine(std::string_view line, JsonTape& tape);
+
 // Moves the lines that have the edge's literal and then a valid value from `from` to `to`. The quick way knows only
 // the usual spellings of the usual types.
 struct EdgeWalker {

@@ -92,8 +92,8 @@ void SlotColumn::Trim(size_t size) {
 RowSlots::RowSlots(const Schema& columns) : builder_(Type::Row(columns)), root_("", Type::Row(columns), builder_) {}
 
 void RowSlots::Retain(const Owner& owner) {
-  if (owner.get() == retained_) return;
-  retained_ = owner.get();
+  if (owner == retained_) return;
+  retained_ = owner;
   root_.Retain(owner);
 }
 

@@ -84,11 +84,15 @@ class RowSlots {
   SlotColumn& root() { return root_; }
   // Lets strings point into what `owner` holds, until Take.
   void Retain(const Owner& owner);
+  // The latest that it was given.
+  const Owner& retained() const { return retained_; }
 
   size_t Claim(size_t count = 1) { return root_.Claim(count); }
   void Keep(size_t slot) { kept_.push_back(static_cast<RowIndex>(slot)); }
   void KeepRange(size_t first, size_t count);
   size_t rows() const { return kept_.size(); }
+  // The slot of each row.
+  RowIndices kept() const { return kept_; }
 
   Batch Take();
 
@@ -96,7 +100,7 @@ class RowSlots {
   ColumnBuilder builder_;
   SlotColumn root_;
   std::vector<RowIndex> kept_;
-  const void* retained_ = nullptr;
+  Owner retained_;
 };
 
 }  // namespace millrace::formats

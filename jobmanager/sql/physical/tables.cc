@@ -52,7 +52,8 @@ Keys KeyColumns(const logical::ScanOp& scan) {
 bool OnlyTunes(std::string_view key) {
   if (key == "properties.bootstrap.servers") return false;
   constexpr std::string_view kStarts[] = {
-      "scan.watermark.", "scan.startup.", "lookup.", "sink.", "connection.", "properties.", "scan.ignore-lost-offsets"};
+      "scan.watermark.",          "scan.startup.", "lookup.", "sink.",        "connection.", "properties.",
+      "scan.ignore-lost-offsets", "tls.",          "hmac.",   "rotation-wait"};
   constexpr std::string_view kEnds[] = {"parallelism", "ignore-parse-errors", "interval", "timeout",
                                         "size",        "per-second",          "retries",  "username"};
   return std::ranges::any_of(kStarts, [&](std::string_view start) { return key.starts_with(start); }) ||

@@ -122,6 +122,7 @@ class RememberingLookupJoin final : public LookupJoin {
     stored_matcher_.Begin(kLeft, left, {});
     stored_matcher_.JoinFinally([&](RowIndex row, auto&& offer) {
       const RowIndices matches = found.Of(row);
+      PrefetchItems(entries_, row);
       Entry* entry = entries_[row];
       if (!IsRetraction(batch.change(row))) {
         item_key_.Clear().Add(left_rows_[row]).Add(NextSerial(remembered_, entry));
