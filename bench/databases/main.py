@@ -111,15 +111,14 @@ def pgbench_rate(server: Server, script: str, *flags: str) -> float:
 def lookup(rows: int) -> Results:
     with postgres() as server:
         create_orders(server, rows)
-        asked = rows // 2
         script = [f"CREATE TABLE orders ({DECLARED}) {jdbc(server, 'orders')}", VOID,
                   f"CREATE TABLE asks (wanted BIGINT, p AS PROCTIME()) WITH ('connector' = 'datagen', "
-                  f"'rows-per-second' = '1000000000', 'number-of-rows' = '{asked}', 'fields.wanted.min' = '1', "
+                  f"'rows-per-second' = '1000000000', 'number-of-rows' = '{rows}', 'fields.wanted.min' = '1', "
                   f"'fields.wanted.max' = '{rows}')",
                   "INSERT INTO void SELECT o.* FROM asks JOIN orders FOR SYSTEM_TIME AS OF p AS o ON id = wanted"]
         one_by_one = f"\\set id random(1, {rows})\nSELECT * FROM orders WHERE id = :id"
-        yield compare("uncached lookups", asked, lambda: job_seconds(script), "a prepared query for each row",
-                      lambda: asked / pgbench_rate(server, one_by_one, "--time=2"), 10)
+        yield compare("uncached lookups", rows, lambda: job_seconds(script), "a prepared query for each row",
+                      lambda: rows / pgbench_rate(server, one_by_one, "--time=2"), 10)
 
 
 @contextmanager

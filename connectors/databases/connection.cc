@@ -8,6 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/values/numbers.h"
 #include "connectors/databases/copy_text.h"
 #include "connectors/databases/mysql.h"
 #include "connectors/databases/postgres.h"
@@ -119,6 +120,12 @@ void Connection::StartLookup(const Target& target, std::span<const Text> keys) {
   std::vector<Parameter> parameters(selects.size() * width);
   for (size_t i = 0; i < keys.size(); ++i) parameters[i] = {keys[i], target.key[i % width].sent_as};
   Start(Join(selects, " UNION ALL "), parameters, Fetch::kWhole);
+}
+
+int64_t Connection::LastInteger() const {
+  int64_t number = 0;
+  if (!ParseInteger(row_.back(), number)) Fail(Fault::kExternal, "a lookup's key has changed its type in the database");
+  return number;
 }
 
 Statement& Statement::Bind(const DbColumn& column, std::string value) {

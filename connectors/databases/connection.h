@@ -76,14 +76,17 @@ class Connection {
   virtual void Append(const Target& target, std::string_view copy_text);
   virtual void Upsert(const Target& target, std::span<const Text> rows);
   virtual void Delete(const Target& target, std::span<const Text> keys);
-  // Starts a query for the rows of at most kKeysInUnion keys: the target's columns, then the position of the key.
+  // Starts a query for the rows of at most kKeysInUnion keys: the target's columns, and one more.
   virtual void StartLookup(const Target& target, std::span<const Text> keys);
+  // The position of the key that has found the present row.
+  virtual size_t KeyOfRow() const { return LastInteger(); }
   static constexpr int kKeysInUnion = 128;
 
  protected:
   static std::string Enclose(std::string_view text, char quote);
   // What follows an INSERT to make it an upsert.
   virtual std::string OnConflict(const Target& target) const;
+  int64_t LastInteger() const;
   const sdk::Table* table() const { return table_; }
 
   std::vector<Text> row_;

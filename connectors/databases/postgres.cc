@@ -1,12 +1,16 @@
 #include "connectors/databases/postgres.h"
 
 #include <libpq-fe.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
 
 #include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/values/numbers.h"
 #include "connectors/databases/array_text.h"
 #include "connectors/databases/copy_binary.h"
 
@@ -269,6 +273,11 @@ void PostgresConnection::SendCopyData(std::string_view bytes) {
 
 std::string_view PostgresConnection::ReceiveCopyData(int64_t timeout_ms) {
   PGconn* connection = connection_.get();
+  constexpr int kWorthReading = 8 << 10;
+  // The server sends each row by itself. While acknowledgements are late, its kernel merges them at half the cost.
+  const auto acknowledge_at_once = [&](int on) {
+    setsockopt(PQsocket(connection), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
+  };
   for (bool has_read = false;; has_read = true) {
     char* bytes = nullptr;
     const int size = PQgetCopyData(connection, &bytes, 1);
@@ -279,7 +288,14 @@ std::string_view PostgresConnection::ReceiveCopyData(int64_t timeout_ms) {
       Fail(Fault::kExternal, "PostgreSQL at {} ended the stream", place_);
     }
     if (size < 0) FailConnection();
-    if (has_read && !AwaitSocket(table(), PQsocket(connection), true, timeout_ms)) return {};
+    if (int waiting = 0;
+        timeout_ms == 0 && (ioctl(PQsocket(connection), FIONREAD, &waiting) != 0 || waiting < kWorthReading))
+      return {};
+    if (has_read && timeout_ms != 0) {
+      acknowledge_at_once(1);
+      if (!AwaitSocket(table(), PQsocket(connection), true, timeout_ms)) return {};
+    }
+    acknowledge_at_once(0);
     if (PQconsumeInput(connection) == 0) FailConnection();
   }
 }
@@ -352,8 +368,35 @@ void PostgresConnection::Delete(const Target& target, std::span<const Text> keys
   SkipRest();
 }
 
+// One index scan costs the server less than a join.
+void PostgresConnection::StartIntegerLookup(const Target& target, std::span<const Text> keys) {
+  const DbColumn& key = target.key[0];
+  const TypeId type =
+      key.type == "smallint" ? TypeId::kSmallInt : (key.type == "integer" ? TypeId::kInt : TypeId::kBigInt);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (int64_t number = 0; ParseInteger(keys[i], number) && FitsInteger(number, type))
+      integer_keys_.emplace_back(number, i);
+  }
+  std::ranges::sort(integer_keys_);
+  std::vector<Text> sorted;
+  for (const auto& [number, position] : integer_keys_) sorted.push_back(keys[position]);
+  StartWithArrays(fmt::format("SELECT {0}{1}{2} FROM {3} WHERE {2} = ANY ($1::{4}[])", QuoteAll(target.columns),
+                              target.columns.empty() ? "" : ", ", Quote(key.name), target.table, key.type),
+                  1, sorted);
+}
+
+size_t PostgresConnection::KeyOfRow() const {
+  if (integer_keys_.empty()) return LastInteger();
+  const auto found = std::ranges::lower_bound(integer_keys_, std::pair(LastInteger(), size_t{0}));
+  Check(found != integer_keys_.end(), "a lookup finds only its keys");
+  return found->second;
+}
+
 // A key that the column's type cannot hold must find nothing, rather than fail in a cast.
 void PostgresConnection::StartLookup(const Target& target, std::span<const Text> keys) {
+  integer_keys_.clear();
+  if (target.key.size() == 1 && target.key[0].family == Family::kInteger && target.key[0].sent_as == Family::kInteger)
+    return StartIntegerLookup(target, keys);
   std::vector<std::string> equal;
   for (const DbColumn& key : target.key) {
     const bool as_text = key.family == Family::kOther && key.type != "uuid";

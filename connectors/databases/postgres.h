@@ -29,6 +29,7 @@ class PostgresConnection final : public Connection {
   void Delete(const Target& target, std::span<const Text> keys) override;
   // For any number of keys.
   void StartLookup(const Target& target, std::span<const Text> keys) override;
+  size_t KeyOfRow() const override;
 
   // A column of that type, without a name.
   DbColumn ColumnOfType(uint32_t oid, int modifier);
@@ -36,7 +37,7 @@ class PostgresConnection final : public Connection {
   // For COPY and START_REPLICATION.
   void StartCopy(const std::string& sql);
   void SendCopyData(std::string_view bytes);
-  // The next message, valid until the one after it; empty if none comes in time.
+  // The next message, valid until the one after it; empty if none comes in time. With no time, also if few have come.
   std::string_view ReceiveCopyData(int64_t timeout_ms);
 
  private:
@@ -45,6 +46,7 @@ class PostgresConnection final : public Connection {
   bool NextResult();
   [[noreturn]] void FailConnection() const;
   std::vector<uint32_t> LockTypes(const Target& target);
+  void StartIntegerLookup(const Target& target, std::span<const Text> keys);
   void StartWithArrays(const std::string& sql, size_t width, std::span<const Text> values);
 
   const std::string place_;
@@ -54,6 +56,7 @@ class PostgresConnection final : public Connection {
   int next_row_ = 0;
   int row_count_ = 0;
   std::map<uint32_t, DbColumn> types_;
+  std::vector<std::pair<int64_t, size_t>> integer_keys_;  // Of the latest lookup, sorted, with their positions.
 };
 
 }  // namespace millrace::databases

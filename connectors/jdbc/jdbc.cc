@@ -1,5 +1,3 @@
-#include "common/base/error.h"
-#include "common/values/numbers.h"
 #include "connectors/jdbc/scan.h"
 #include "connectors/jdbc/sink.h"
 #include "connectors/sdk/plugin.h"
@@ -26,10 +24,7 @@ class Lookup final : public sdk::Lookup {
     database_.Borrow([&](Connection& connection) {
       if (!reader_) Describe(connection);
       connection.StartLookup(target_, TextsOf(keys));
-      for (int64_t key = 0; connection.Next(); ++found) {
-        Check(ParseInteger(connection.row().back(), key), "a lookup's row names its key");
-        reader_->Read(connection.row(), out.AddRow(key));
-      }
+      for (; connection.Next(); ++found) reader_->Read(connection.row(), out.AddRow(connection.KeyOfRow()));
     });
     table_.Count("records_read", found);
   }

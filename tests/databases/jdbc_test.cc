@@ -211,6 +211,9 @@ TEST_P(JdbcTest, ALookupAnswersEachKeyOfABatch) {
   EXPECT_THAT(Run(tables + "SELECT COUNT(*), COUNT(v), SUM(v), COUNT(*) FILTER (WHERE v = 2 * n) FROM s "
                            "LEFT JOIN t FOR SYSTEM_TIME AS OF p ON a = n AND b = 'k'"),
               ElementsAre("1001|601|360599|600"));
+  EXPECT_THAT(Run(tables + "SELECT COUNT(*), COUNT(*) FILTER (WHERE v = 2 * (700 - n)) FROM s JOIN t FOR SYSTEM_TIME "
+                           "AS OF p ON a = 700 - n"),
+              ElementsAre("602|600"));
   EXPECT_THAT(Run(tables + "SELECT v FROM s JOIN t FOR SYSTEM_TIME AS OF p ON a = n * 4294967296 + 5"), IsEmpty());
 }
 
