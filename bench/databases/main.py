@@ -63,6 +63,7 @@ def create_orders(server: Server, rows: int) -> None:
 
 
 def scan(rows: int) -> Results:
+    rows *= 4  # So that it lasts as long as the others.
     with postgres() as server:
         create_orders(server, rows)
         script = [f"CREATE TABLE orders ({DECLARED}) {jdbc(server, 'orders')}", VOID,

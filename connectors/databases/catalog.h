@@ -43,6 +43,7 @@ struct DbColumn {
   int scale = kAnyScale;            // Digits after the point, also of seconds.
   bool nullable = true;
   bool is_generated = false;     // So that the database's log lacks its values.
+  bool lacks_letters = false;    // `comparable` turns them into question marks.
   bool is_loose = false;         // Text that also stands in for times and decimals, as in SQLite.
   bool is_ordered = false;       // A reader can resume from a value's text.
   std::string comparable = "?";  // Makes the first ? compare as the column's own values do.

@@ -113,12 +113,23 @@ void Connection::Delete(const Target& target, std::span<const Text> keys) {
 void Connection::StartLookup(const Target& target, std::span<const Text> keys) {
   const size_t width = target.key.size();
   const std::string columns = target.columns.empty() ? "" : QuoteAll(target.columns) + ", ";
-  const std::string condition = KeyCondition(target);
+  std::vector<std::string> equal;
+  std::vector<size_t> bound;  // Which column of the key each parameter takes.
+  for (size_t i = 0; i < width; ++i) {
+    const DbColumn& key = target.key[i];
+    equal.push_back(key.lacks_letters ? fmt::format("{0} = {1} AND CONVERT({1} USING utf8mb4) = CAST(? AS BINARY)",
+                                                    Quote(key.name), key.comparable)
+                                      : Quote(key.name) + " = ?");
+    bound.insert(bound.end(), key.lacks_letters ? 3 : 1, i);
+  }
+  const std::string condition = Join(equal, " AND ");
   std::vector<std::string> selects(std::bit_ceil(keys.size() / width));
-  for (size_t i = 0; i < selects.size(); ++i)
+  std::vector<Parameter> parameters;
+  for (size_t i = 0; i < selects.size(); ++i) {
     selects[i] = fmt::format("SELECT {}{} FROM {} WHERE {}", columns, i, target.table, condition);
-  std::vector<Parameter> parameters(selects.size() * width);
-  for (size_t i = 0; i < keys.size(); ++i) parameters[i] = {keys[i], target.key[i % width].sent_as};
+    for (const size_t part : bound)
+      parameters.push_back({i * width < keys.size() ? keys[i * width + part] : Text(), target.key[part].sent_as});
+  }
   Start(Join(selects, " UNION ALL "), parameters, Fetch::kWhole);
 }
 

@@ -65,13 +65,14 @@ class Connection {
   virtual std::string Quote(std::string_view identifier) const { return Enclose(identifier, '"'); }
   std::string QuoteAll(std::span<const DbColumn> columns, std::string_view prefix = "") const;
   virtual std::string Placeholder(size_t /*number*/, const DbColumn& /*column*/) const { return "?"; }
-  virtual std::string BeginWriting() const { return "BEGIN"; }
   virtual std::string ForUpdate() const { return " FOR UPDATE"; }
   // An integer for a value of any type; empty if the database has no such function.
   virtual std::string Hash(const std::string& /*expression*/) const { return ""; }
   // Creates a table from `columns`, which lack one named `content` for bytes of any length.
   virtual std::string CreateWithContent(const std::string& table, const std::string& columns) const = 0;
 
+  // Starts a transaction.
+  virtual void BeginWriting() = 0;
   // In bulk. `rows` has a value for each of the target's columns, row after row; `keys` for each of its key's.
   virtual void Append(const Target& target, std::string_view copy_text);
   virtual void Upsert(const Target& target, std::span<const Text> rows);

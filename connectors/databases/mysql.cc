@@ -19,7 +19,8 @@ namespace {
 
 // A reader under backpressure takes nothing for as long as that lasts, and the server must bear with it.
 constexpr char kSettings[] =
-    "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES', autocommit = 1, max_sort_length = 8192, "
+    "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO', "
+    "autocommit = 1, max_sort_length = 8192, "
     "net_write_timeout = 31536000";
 
 // The library's callback for waiting has no argument for this.
@@ -281,7 +282,8 @@ std::optional<DbTable> MysqlConnection::FindTable(const TableName& name) {
     const bool is_short = row[4] != "0" && std::stoll(row[4]) <= kLongestSortedText;
     if (column.family == Family::kText) {
       column.is_ordered = is_short;
-      column.comparable = fmt::format("CONVERT(? USING {}) COLLATE {}", row[6], row[7]);
+      column.lacks_letters = row[6] != "utf8mb4";
+      column.comparable = fmt::format("CONVERT(CONVERT(? USING utf8mb4) USING {}) COLLATE {}", row[6], row[7]);
     } else if (type == "time" || type == "uuid" || type.starts_with("inet")) {
       column.is_ordered = true;
       column.comparable = fmt::format("CAST(? AS {})", type == "time" ? "time(6)" : type);
@@ -297,11 +299,30 @@ std::optional<DbTable> MysqlConnection::FindTable(const TableName& name) {
   return table;
 }
 
+// The timeouts free the locks of a worker that hangs.
+void MysqlConnection::BeginWriting() {
+  Run("SET wait_timeout = 60, net_write_timeout = 60");
+  Run("BEGIN");
+}
+
+// The clause fires on any unique key, and would overwrite another row. An overflow is the one way to fail from there.
 std::string MysqlConnection::OnConflict(const Target& target) const {
-  std::vector<std::string> assignments;
-  for (const DbColumn& column : target.columns)
-    assignments.push_back(fmt::format("{0} = VALUES({0})", Quote(column.name)));
-  return " ON DUPLICATE KEY UPDATE " + Join(assignments, ", ");
+  std::vector<std::string> differences;
+  for (const DbColumn& column : target.key)
+    differences.push_back(fmt::format("{0} <> VALUES({0})", Quote(column.name)));
+  std::string clause = fmt::format(" ON DUPLICATE KEY UPDATE {0} = IF(~0 + ({1}) > 0, {0}, {0})",
+                                   Quote(target.key[0].name), Join(differences, " OR "));
+  for (const DbColumn& column : target.columns) clause += fmt::format(", {0} = VALUES({0})", Quote(column.name));
+  return clause;
+}
+
+void MysqlConnection::Upsert(const Target& target, std::span<const Text> rows) {
+  try {
+    Connection::Upsert(target, rows);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("BIGINT UNSIGNED value is out of range") == std::string_view::npos) throw;
+    Fail(Fault::kData, "a row has the same unique value as a row of {} with another key", target.table);
+  }
 }
 
 bool MysqlConnection::is_mariadb() const { return mariadb_connection(session_->mysql.get()) != 0; }

@@ -18,6 +18,8 @@ class MysqlConnection final : public Connection {
   std::string CreateWithContent(const std::string& table, const std::string& columns) const override {
     return "CREATE TABLE IF NOT EXISTS " + table + " (content LONGBLOB, " + columns + ") ENGINE = InnoDB";
   }
+  void BeginWriting() override;
+  void Upsert(const Target& target, std::span<const Text> rows) override;
 
   bool is_mariadb() const;
   // From then on the connection gives only events. Says whether the first ones have checksums.

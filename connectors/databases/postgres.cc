@@ -13,6 +13,7 @@
 #include "common/values/numbers.h"
 #include "connectors/databases/array_text.h"
 #include "connectors/databases/copy_binary.h"
+#include "connectors/sdk/table.h"
 
 namespace millrace::databases {
 namespace {
@@ -61,7 +62,8 @@ std::string ConnectionString(const Address& address, bool for_replication) {
                                                                {"client_encoding", "UTF8"},
                                                                {"keepalives_idle", "30"},
                                                                {"keepalives_interval", "10"},
-                                                               {"keepalives_count", "3"}};
+                                                               {"keepalives_count", "3"},
+                                                               {"tcp_user_timeout", "120000"}};
   if (for_replication) settings.emplace_back("replication", "database");
   std::string text;
   for (const auto& [name, value] : settings) {
@@ -105,6 +107,7 @@ PostgresConnection::PostgresConnection(const Address& address, const sdk::Table*
   Open(address, for_replication);
   PQsetNoticeProcessor(
       connection_.get(), [](void* /*context*/, const char* /*notice*/) {}, nullptr);
+  if (PQsetnonblocking(connection_.get(), 1) != 0) FailConnection();
   Run(kSettings);
   if (!address.schemas.empty() && !for_replication)
     Ask("SELECT set_config('search_path', $1, false)", {address.schemas});
@@ -160,8 +163,19 @@ void PostgresConnection::Start(const std::string& sql, std::span<const Parameter
   next_row_ = row_count_ = 0;
 }
 
+// Each try also takes in what the server has sent, so that neither waits for the other.
+void PostgresConnection::Flush() {
+  constexpr int64_t kPatienceMs = 50;
+  for (int status = 0; (status = PQflush(connection_.get())) != 0;) {
+    if (status < 0) FailConnection();
+    if (table() != nullptr && table()->cancelled()) Fail(Fault::kExternal, "the statement was cancelled");
+    AwaitSocket(table(), PQsocket(connection_.get()), false, kPatienceMs);
+  }
+}
+
 bool PostgresConnection::NextResult() {
   PGconn* connection = connection_.get();
+  Flush();
   while (PQisBusy(connection) != 0) {
     if (!AwaitSocket(table(), PQsocket(connection), true, -1)) Fail(Fault::kExternal, "the statement was cancelled");
     if (PQconsumeInput(connection) == 0) FailConnection();
@@ -212,7 +226,7 @@ DbColumn PostgresConnection::ColumnOfType(uint32_t oid, int modifier) {
   }
   DbColumn column = types_.at(oid);
   column.is_ordered = true;
-  if (column.family == Family::kTimestamp) column.scale = modifier < 0 ? 6 : modifier;
+  if (column.family >= Family::kTime && column.family <= Family::kInstant) column.scale = modifier < 0 ? 6 : modifier;
   if (column.family == Family::kDecimal && modifier >= 4) column.scale = (modifier - 4) & 0x7FF;
   return column;
 }
@@ -252,7 +266,7 @@ std::string PostgresConnection::Placeholder(size_t number, const DbColumn& colum
   return fmt::format("${}::{}", number, ComparedType(column));
 }
 
-// Compressing what lives for seconds would cost more than writing it.
+// The content is compressed already.
 std::string PostgresConnection::CreateWithContent(const std::string& table, const std::string& columns) const {
   return fmt::format(
       "CREATE TABLE IF NOT EXISTS {0} (content bytea, {1}); ALTER TABLE {0} ALTER content SET STORAGE EXTERNAL", table,
@@ -265,10 +279,8 @@ void PostgresConnection::StartCopy(const std::string& sql) {
 }
 
 void PostgresConnection::SendCopyData(std::string_view bytes) {
-  if (PQputCopyData(connection_.get(), bytes.data(), static_cast<int>(bytes.size())) != 1 ||
-      PQflush(connection_.get()) != 0) {
-    FailConnection();
-  }
+  if (PQputCopyData(connection_.get(), bytes.data(), static_cast<int>(bytes.size())) != 1) FailConnection();
+  Flush();
 }
 
 std::string_view PostgresConnection::ReceiveCopyData(int64_t timeout_ms) {

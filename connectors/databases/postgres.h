@@ -20,8 +20,8 @@ class PostgresConnection final : public Connection {
   std::string Placeholder(size_t number, const DbColumn& column) const override;
   std::string Hash(const std::string& expression) const override { return "hashtext(" + expression + "::text)"; }
   // The timeout frees the locks of a worker that hangs.
-  std::string BeginWriting() const override {
-    return "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'";
+  void BeginWriting() override {
+    Run("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'");
   }
   std::string CreateWithContent(const std::string& table, const std::string& columns) const override;
   void Append(const Target& target, std::string_view copy_text) override;
@@ -42,6 +42,7 @@ class PostgresConnection final : public Connection {
 
  private:
   void Open(const Address& address, bool for_replication);
+  void Flush();
   // False after the last.
   bool NextResult();
   [[noreturn]] void FailConnection() const;

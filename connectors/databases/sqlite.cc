@@ -101,7 +101,7 @@ class SqliteConnection final : public Connection {
 
   // A name in double quotes that matches no column would be taken for a string.
   std::string Quote(std::string_view identifier) const override { return Enclose(identifier, '`'); }
-  std::string BeginWriting() const override { return "BEGIN IMMEDIATE"; }
+  void BeginWriting() override { Run("BEGIN IMMEDIATE"); }
   std::string ForUpdate() const override { return ""; }
   std::string CreateWithContent(const std::string& table, const std::string& columns) const override {
     return fmt::format("CREATE TABLE IF NOT EXISTS {} (content BLOB, {})", table, columns);

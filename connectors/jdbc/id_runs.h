@@ -7,8 +7,7 @@
 
 namespace millrace::jdbc {
 
-// A set of rows' identities in which consecutive ones take the room of one. Each knows the poll that added it, or a
-// later one.
+// A set of rows' identities in which consecutive ones take the room of one. Each run knows the last poll that saw it.
 class IdRuns {
  public:
   IdRuns() = default;
@@ -21,6 +20,13 @@ class IdRuns {
   bool Contains(int64_t id) const {
     const auto run = runs_.lower_bound(id);
     return run != runs_.end() && run->second.first <= id;
+  }
+  // Notes that the poll has seen it, and says whether it is there.
+  bool Touch(int64_t id, int64_t poll) {
+    const auto run = runs_.lower_bound(id);
+    if (run == runs_.end() || run->second.first > id) return false;
+    run->second.poll = poll;
+    return true;
   }
   void Add(int64_t id, int64_t poll) {
     auto before = runs_.extract(id == INT64_MIN ? id : id - 1);

@@ -3,6 +3,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <unordered_map>
+
 #include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/values/numbers.h"
@@ -21,8 +23,8 @@ class Scan::Reader {
         database_(scan.database_),
         connection_(database_.Connect()),
         query_(table_, scan.columns_, *connection_, connection_->Describe(database_.table_name()), split),
-        rows_(scan.columns_, query_.layout(), database_.zone()),
-        change_(scan.change_) {}
+        change_(scan.change_),
+        rows_(scan.columns_, query_.layout(), database_.zone()) {}
   virtual ~Reader() = default;
 
   virtual sdk::Progress Read(sdk::Position& position, sdk::Output& out) = 0;
@@ -44,16 +46,21 @@ class Scan::Reader {
   static uint64_t Mix(uint64_t hash, Text value) {
     return databases::IsNull(value) ? hash * 31 + 1 : XXH3_64bits_withSeed(value.data(), value.size(), hash);
   }
+  static uint64_t Digest(std::span<const Text> values) {
+    uint64_t hash = 0;
+    for (const Text value : values) hash = Mix(hash, value);
+    return hash;
+  }
 
   const sdk::Table& table_;
   const Database& database_;
   std::unique_ptr<Connection> connection_;
   const ScanQuery query_;
+  const sdk::Change change_;
   bool is_reading_ = false;
 
  private:
   databases::RowReader rows_;
-  const sdk::Change change_;
   size_t batch_bytes_ = 0;
 };
 
@@ -97,11 +104,7 @@ class WholeReader final : public Scan::Reader {
          query_.layout().title());
   }
 
-  void AddToDigest() {
-    uint64_t hash = 0;
-    for (const Text value : connection_->row()) hash = Mix(hash, value);
-    digest_ += hash;
-  }
+  void AddToDigest() { digest_ += Digest(connection_->row()); }
 
   uint64_t digest_ = 0;
 };
@@ -126,14 +129,7 @@ class PollingReader final : public Scan::Reader {
     if (!has_result_) query_.Start(*connection_, last_seen_, -1, rereads_ ? settled_ : std::nullopt);
     has_result_ = true;
     while (is_reading_ && !EndsBatch(out)) {
-      if (!connection_->Next()) {
-        EndPoll();
-      } else if (!TakeRow(position, out)) {
-        table_.Note("cursor",
-                    "so many rows are younger than 'scan.cursor.allowance' that the next ones have had to wait");
-        connection_.reset();  // The one way to drop the rest of a result.
-        EndPoll();
-      }
+      connection_->Next() ? TakeRow(position, out) : EndPoll();
     }
     if (is_reading_ && connection_->ReleaseLocks()) has_result_ = false;
     position.cursor = sdk::Pack({sdk::Pack(last_settled_), given_.Save()});
@@ -151,63 +147,87 @@ class PollingReader final : public Scan::Reader {
 
   bool StartPoll() {
     if (!table_.Sleep(std::chrono::milliseconds(next_poll_ms_ - SteadyMillis()))) return false;
-    if (!connection_) connection_ = database_.Connect();
     ++poll_;
-    if (std::optional<std::string> head = query_.Head(*connection_)) {
+    if (std::optional<std::string> head = query_.Head(*connection_, LatestPossible())) {
       if (is_new_ && poll_ == 1) settled_ = OneAllowanceBefore(*head);
       heads_.push_back({poll_, SteadyMillis(), *std::move(head)});
     }
     began_at_ms_ = SteadyMillis();
     for (; !heads_.empty() && began_at_ms_ - heads_.front().seen_at_ms >= allowance_ms_; heads_.pop_front()) {
       settled_ = std::move(heads_.front().cursor);
-      settled_poll_ = heads_.front().poll;
     }
     rereads_ = began_at_ms_ >= next_reread_ms_;
     if (rereads_) last_seen_ = last_settled_;
+    holds_back_ = false;
     next_poll_ms_ = began_at_ms_ + table_.options().Integer("scan.cursor.interval");
     return is_reading_ = true;
+  }
+
+  bool is_time() const { return family_ == Family::kTimestamp || family_ == Family::kInstant; }
+  static std::string Printed(Int128 time) {
+    char text[kMaxTemporalText];
+    return {text, FormatTimestamp(time, kShortestFraction, text)};
   }
 
   // A time tells a row's age by itself, so a table's history need not wait out the allowance.
   std::optional<std::string> OneAllowanceBefore(const std::string& cursor) const {
     ParsedTimestamp time{};
-    if ((family_ != Family::kTimestamp && family_ != Family::kInstant) || !ParseTimestamp(cursor, time))
-      return std::nullopt;
-    char text[kMaxTemporalText];
-    return std::string(text, FormatTimestamp(time.InUtc() - MakeTimestamp(allowance_ms_), kShortestFraction, text));
+    if (!is_time() || !ParseTimestamp(cursor, time)) return std::nullopt;
+    return Printed(time.InUtc() - MakeTimestamp(allowance_ms_));
   }
 
-  // False if the row must wait until it is settled, as no more can be remembered.
-  bool TakeRow(sdk::Position& position, sdk::Output& out) {
+  // A row that is dated in the future must not settle those that are yet to come.
+  std::optional<std::string> LatestPossible() const {
+    constexpr int64_t kGreatestOffsetMs = 14 * 3'600'000;
+    if (!is_time()) return std::nullopt;
+    return Printed(MakeTimestamp(WallMillis() + (family_ == Family::kInstant ? 0 : kGreatestOffsetMs)));
+  }
+
+  void TakeRow(sdk::Position& position, sdk::Output& out) {
     const std::span<const Text> row = connection_->row();
     int64_t id = 0;
+    for (const size_t index : query_.order()) {
+      if (databases::IsNull(row[index]))
+        Fail(Fault::kData, "the cursor or key '{}' is NULL in a row", query_.layout().columns[index].name);
+      id = static_cast<int64_t>(Mix(id, row[index]));
+    }
     const bool counts =
         query_.order().size() == 1 && family_ == Family::kInteger && ParseInteger(row[query_.order()[0]], id);
-    if (!counts) {
-      for (const size_t index : query_.order()) id = static_cast<int64_t>(Mix(id, row[index]));
-    }
     int64_t last = 0;
     const bool leaves_no_gap =
         counts && !last_settled_.empty() && ParseInteger(last_settled_[0], last) && last < id && id - 1 == last;
     if (leaves_no_gap || (rereads_ && settled_ && row.back() == "1")) {
-      if (!given_.RemoveThrough(id)) Give(position, out);
+      const bool has_changed = !counts && HasChanged(id);
+      if (!given_.RemoveThrough(id) || has_changed) Give(position, out);
+      digests_.erase(id);
       CopyOrder(last_settled_);
-    } else if (!given_.Contains(id)) {
-      if (given_.runs() >= kMostRuns) return false;
-      given_.Add(id, poll_);
-      Give(position, out);
+    } else if (const bool is_known = given_.Touch(id, poll_); is_known || given_.runs() < kMostRuns) {
+      if (!is_known) given_.Add(id, poll_);
+      if ((!counts && HasChanged(id)) || !is_known) Give(position, out);
+    } else {
+      holds_back_ = true;  // Until it is settled, as no more can be remembered.
     }
     CopyOrder(last_seen_);
-    return true;
+  }
+
+  // A row can be updated twice within one tick of its cursor. After a restore it comes again, which does no harm.
+  bool HasChanged(int64_t id) {
+    if (change_ == sdk::Change::kInsert) return false;
+    const uint64_t digest = Digest(connection_->row().first(query_.layout().columns.size()));
+    return std::exchange(digests_[id], digest) != digest;
   }
 
   void EndPoll() {
     constexpr int kRestPerReread = 9;  // So that rereading takes at most a tenth of the time.
     is_reading_ = has_result_ = false;
-    if (!rereads_) return;
-    // These would be settled by now, had they not been changed or deleted.
-    given_.RemoveOlderThan(settled_poll_);
-    next_reread_ms_ = SteadyMillis() + kRestPerReread * (SteadyMillis() - began_at_ms_);
+    if (rereads_) {
+      given_.RemoveOlderThan(poll_);  // They have been changed or deleted.
+      std::erase_if(digests_, [&](const auto& row) { return !given_.Contains(row.first); });
+      next_reread_ms_ = SteadyMillis() + kRestPerReread * (SteadyMillis() - began_at_ms_);
+    }
+    if (!holds_back_) return;
+    table_.Note("cursor", "so many rows are younger than 'scan.cursor.allowance' that the next ones have had to wait");
+    next_poll_ms_ = std::max(next_poll_ms_, next_reread_ms_);
   }
 
   const int64_t allowance_ms_;
@@ -215,10 +235,10 @@ class PollingReader final : public Scan::Reader {
   const bool is_new_;
   std::vector<std::string> last_settled_;
   IdRuns given_;  // The rows after that.
+  std::unordered_map<int64_t, uint64_t> digests_;
 
   std::deque<Head> heads_;
   std::optional<std::string> settled_;
-  int64_t settled_poll_ = 0;
   int64_t next_poll_ms_ = 0;
   int64_t next_reread_ms_ = 0;
 
@@ -226,6 +246,7 @@ class PollingReader final : public Scan::Reader {
   int64_t began_at_ms_ = 0;
   bool rereads_ = false;  // Or else this poll goes on where the last one ended.
   bool has_result_ = false;
+  bool holds_back_ = false;
   std::vector<std::string> last_seen_;
 };
 

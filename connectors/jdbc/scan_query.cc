@@ -149,7 +149,8 @@ void ScanQuery::Start(Connection& connection, const std::vector<std::string>& af
 
   Statement statement(connection);
   statement.Add("SELECT ").Add(layout_.columns.empty() ? "1" : connection.QuoteAll(layout_.columns));
-  if (settled) statement.Add(", CASE WHEN ").Compare(order[0], "<=", *settled).Add(" THEN 1 ELSE 0 END");
+  if (settled)
+    statement.Add(", CASE WHEN ").Compare(order[0], order.size() == 1 ? "<=" : "<", *settled).Add(" THEN 1 ELSE 0 END");
   statement.Add(" FROM ").Add(source_.quoted).Add(" WHERE 1 = 1");
   AddSplit(connection, statement);
   AddFilters(connection, statement);
@@ -158,11 +159,16 @@ void ScanQuery::Start(Connection& connection, const std::vector<std::string>& af
   statement.Start(Connection::Fetch::kStream);
 }
 
-std::optional<std::string> ScanQuery::Head(Connection& connection) const {
-  const Connection::Answer answer =
-      connection.Ask(fmt::format("SELECT {0} FROM {1} WHERE {0} IS NOT NULL ORDER BY {0} DESC LIMIT 1",
-                                 connection.Quote(layout_.columns[order_[0]].name), source_.quoted));
-  return answer.empty() ? std::nullopt : std::optional(answer[0][0]);
+std::optional<std::string> ScanQuery::Head(Connection& connection, const std::optional<std::string>& at_most) const {
+  const DbColumn& cursor = layout_.columns[order_[0]];
+  Statement statement(connection);
+  statement.Add(
+      fmt::format("SELECT {0} FROM {1} WHERE {0} IS NOT NULL", connection.Quote(cursor.name), source_.quoted));
+  if (at_most) statement.Add(" AND ").Compare(cursor, "<=", *at_most);
+  statement.Add(" ORDER BY 1 DESC LIMIT 1").Start(Connection::Fetch::kWhole);
+  std::optional<std::string> head;
+  while (connection.Next()) head = connection.row()[0];
+  return head;
 }
 
 }  // namespace millrace::jdbc

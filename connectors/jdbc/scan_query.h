@@ -20,11 +20,11 @@ class ScanQuery {
   const std::vector<size_t>& order() const { return order_; }
 
   // Reads the rows after the one whose `order` columns are `after`, or all if that is empty. With `settled`, each row
-  // has one more column: 1 if its cursor is at most that, else 0.
+  // has one more column: 1 if its cursor is less than that, or equal and unique; else 0.
   void Start(Connection& connection, const std::vector<std::string>& after, int64_t limit,
              const std::optional<std::string>& settled) const;
   // The greatest cursor, if there is a row.
-  std::optional<std::string> Head(Connection& connection) const;
+  std::optional<std::string> Head(Connection& connection, const std::optional<std::string>& at_most) const;
 
  private:
   void ChooseOrder();

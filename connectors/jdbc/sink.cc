@@ -1,5 +1,7 @@
 #include "connectors/jdbc/sink.h"
 
+#include <snappy.h>
+
 #include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
@@ -11,7 +13,7 @@ namespace {
 using databases::Family;
 using databases::Statement;
 
-constexpr size_t kPieceBytes = 1 << 20;
+constexpr size_t kPieceBytes = 4 << 20;
 constexpr char kStagingColumns[] =
     "writer VARCHAR(80) NOT NULL, attempt INTEGER NOT NULL, subtask INTEGER NOT NULL, piece BIGINT NOT NULL, "
     "PRIMARY KEY (writer, attempt, subtask, piece)";
@@ -27,6 +29,16 @@ Statement& OnPiece(Statement&& statement, std::string_view start, const std::vec
   statement.Add(" AND ").Compare(NumberColumn("attempt"), "=", name.at(1));
   statement.Add(" AND ").Compare(NumberColumn("subtask"), "=", name.at(2));
   return statement.Add(" AND ").Compare(NumberColumn("piece"), "=", std::to_string(piece));
+}
+
+// A key that the database rounds could merge with another, and no delete would find it.
+void CheckKeyIsKept(std::string_view value, const DbColumn& column) {
+  if (column.family != Family::kDecimal && (column.family < Family::kTime || column.family > Family::kInstant)) return;
+  const size_t point = value.find('.');
+  if (point == std::string_view::npos || value.find_last_not_of('0') - point <= static_cast<size_t>(column.scale))
+    return;
+  Fail(Fault::kData, "the key '{}' is {}, but the database keeps only {} digits after its point", column.name, value,
+       column.scale);
 }
 
 }  // namespace
@@ -120,6 +132,8 @@ void Sink::AppendLine(const sdk::Input& rows, size_t row, std::span<const size_t
       text += databases::kCopyNull;
     } else {
       AppendValue(value, target_->columns[index], zone_, text);
+      if (columns.data() == key_columns_.data())
+        CheckKeyIsKept(std::string_view(text).substr(begin), target_->columns[index]);
       if (const sdk::Kind kind = value.field().kind(); kind == sdk::Kind::kString || kind == sdk::Kind::kAny) {
         if (database_.product() == databases::Product::kPostgres && text.find('\0', begin) != std::string::npos) {
           Fail(Fault::kData, "column '{}' has the character U+0000, which PostgreSQL cannot store in text: '{}'",
@@ -195,7 +209,7 @@ void Sink::SendPiece(std::launch when) {
   sending_ = std::async(when, [this, piece = std::move(piece), number = stages_ ? next_piece_++ : 0] {
     if (stages_) return StorePiece(piece, number);
     WithRetries([&](Connection& connection) {
-      connection.Run(connection.BeginWriting());
+      connection.BeginWriting();
       Apply(connection, piece);
       connection.Run("COMMIT");
     });
@@ -210,6 +224,8 @@ void Sink::SendAll() {
 void Sink::StorePiece(const std::string& piece, int64_t number) {
   const sdk::Subtask subtask = table_.subtask();
   const std::vector<std::string> name = {WriterName(), std::to_string(subtask.attempt), std::to_string(subtask.index)};
+  std::string packed;
+  snappy::Compress(piece.data(), piece.size(), &packed);
   bool is_repeated = false;
   WithRetries([&](Connection& connection) {
     if (std::exchange(is_repeated, true))  // The try that failed may have committed.
@@ -219,7 +235,7 @@ void Sink::StorePiece(const std::string& piece, int64_t number) {
     insert.Bind(TextColumn(""), name[0]);
     for (const std::string& part : {name[1], name[2], std::to_string(number)})
       insert.Add(", ").Bind(NumberColumn(""), part);
-    insert.Add(", ").Bind({.type = "bytea", .family = Family::kBytes}, piece).Add(")").Run();
+    insert.Add(", ").Bind({.type = "bytea", .family = Family::kBytes}, packed).Add(")").Run();
   });
 }
 
@@ -239,8 +255,9 @@ void Sink::Publish(const std::string& staged) {
   const std::vector<std::string> name = sdk::Unpack(staged);
   const int64_t first = std::stoll(name.at(3));
   const int64_t end = std::stoll(name.at(4));
+  std::string piece;
   WithRetries([&](Connection& connection) {
-    connection.Run(connection.BeginWriting());
+    connection.BeginWriting();
     for (int64_t number = first; number < end; ++number) {
       OnPiece(Statement(connection), "SELECT content FROM " + staging_table_, name, number)
           .Add(connection.ForUpdate())
@@ -249,7 +266,8 @@ void Sink::Publish(const std::string& staged) {
         if (number == first) break;  // They have been published.
         Fail(Fault::kData, "rows that were staged in {} have been deleted from it", staging_table_);
       }
-      const std::string piece(connection.row()[0]);
+      if (!snappy::Uncompress(connection.row()[0].data(), connection.row()[0].size(), &piece))
+        Fail(Fault::kData, "rows that were staged in {} are damaged", staging_table_);
       connection.SkipRest();
       Apply(connection, piece);
       OnPiece(Statement(connection), "DELETE FROM " + staging_table_, name, number).Run();

@@ -7,7 +7,7 @@
 
 namespace millrace::jdbc {
 
-// Gathers rows into pieces of about a megabyte. For exactly once, each piece is stored whole in a staging table, and
+// Gathers rows into pieces of a few megabytes. For exactly once, each piece is stored whole in a staging table, and
 // when its checkpoint is complete one transaction applies it and deletes it. So it is applied once, whoever tries.
 class Sink final : public sdk::Sink {
  public:

@@ -114,14 +114,14 @@ std::vector<TableName> ChangedByDefinition(Scanner& words) {
   if (is_database) return {{words.TakeTable().name, ""}};
   if (!alters) return words.TakeTablesUntil({"LIKE", "SELECT"});
   const TableName table = words.TakeTable();
-  const Words verbs = {"RENAME", "DROP", "TRUNCATE", "EXCHANGE", "DISCARD", "IMPORT"};
+  const Words verbs = {"RENAME", "DROP", "TRUNCATE", "EXCHANGE", "DISCARD", "IMPORT", "CONVERT"};
   while (!words.at_end()) {
     words.SkipTo(verbs);
     if (words.Take({"RENAME"}) && !words.Is({"COLUMN", "INDEX", "KEY"})) {
       words.SkipAll({"TO", "AS"});
       return {table, words.TakeTable()};
     }
-    if (!words.Take(verbs) || !words.Is({"PARTITION", "TABLESPACE"})) continue;
+    if (!words.Take(verbs) || !words.Is({"PARTITION", "TABLESPACE", "TABLE"})) continue;
     words.SkipTo({"TABLE"});
     if (words.Take({"TABLE"})) return {table, words.TakeTable()};
     return {table};

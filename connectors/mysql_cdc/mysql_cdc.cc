@@ -60,10 +60,24 @@ class Source final : public databases::ChangeSource, private Selection {
  private:
   MysqlConnection& server() { return static_cast<MysqlConnection&>(connection()); }
 
-  bool Captures(const TableName& table) override {
+  bool IsWanted(const TableName& table) {
     constexpr std::string_view kOwn[] = {"mysql", "sys", "information_schema", "performance_schema"};
     if (std::ranges::count(kOwn, table.schema) > 0 || !IsValidUtf8(table.schema + table.name)) return false;
     return table.name.empty() ? MatchesSchema(table.schema) : Matches(table.schema, table.name);
+  }
+  // The log also has the tables that the snapshot could not see.
+  bool Captures(const TableName& table) override {
+    if (!IsWanted(table)) return false;
+    if (table.name.empty() || !takes_snapshot() || server().FindTable(table)) return true;
+    const std::string quoted = server().Quote(table.schema) + '.' + server().Quote(table.name);
+    try {
+      NeedPrivilege(server(), "SELECT ON " + quoted, [&] { server().Run("SELECT 1 FROM " + quoted + " LIMIT 0"); });
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).find("doesn't exist") == std::string_view::npos &&
+          std::string_view(error.what()).find("Unknown database") == std::string_view::npos)
+        throw;
+    }
+    return true;
   }
   bool Reads(std::string_view column) override { return NeedsColumn(column); }
   bool IsUtf8(uint64_t collation) override { return charsets_->IsUtf8(collation); }
@@ -77,9 +91,12 @@ class Source final : public databases::ChangeSource, private Selection {
 
   std::vector<DbTable> ListTables() override {
     std::vector<DbTable> tables;
-    for (const auto& row : server().Ask(
-             "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE'")) {
-      if (Captures({row[0], row[1]})) tables.push_back(server().Describe({row[0], row[1]}));
+    for (const auto& row : server().Ask("SELECT table_schema, table_name, table_type FROM information_schema.tables "
+                                        "WHERE table_type NOT LIKE '%VIEW'")) {
+      if (!IsWanted({row[0], row[1]})) continue;
+      if (row[2] != "BASE TABLE")
+        Fail(Fault::kUser, "{}.{} is of the kind {}, which cannot be captured", row[0], row[1], row[2]);
+      tables.push_back(server().Describe({row[0], row[1]}));
     }
     return tables;
   }
@@ -120,7 +137,7 @@ class Source final : public databases::ChangeSource, private Selection {
     auto locker = std::make_unique<MysqlConnection>(address_, &table_);
     std::vector<std::string> locks;
     for (const DbTable& table : tables) locks.push_back(table.quoted + " READ");
-    locker->Run("SET lock_wait_timeout = 10");  // Writers queue behind it.
+    locker->Run("SET lock_wait_timeout = 10, wait_timeout = 30");  // Writers queue behind it.
     if (!locks.empty())
       NeedPrivilege(*locker, "LOCK TABLES ON " + locker->Quote(tables[0].schema) + ".*",
                     [&] { locker->Run("LOCK TABLES " + Join(locks, ", ")); });
@@ -132,7 +149,11 @@ class Source final : public databases::ChangeSource, private Selection {
     const std::unique_ptr<MysqlConnection> locker = server().is_mariadb() ? nullptr : PauseWriters(ListTables());
     server().Run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
     server().Run("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
-    if (locker) return PresentPosition();
+    if (locker) {
+      const LogPosition position = PresentPosition();
+      locker->Run("UNLOCK TABLES");  // It fails if the locks have not lasted.
+      return position;
+    }
     const Connection::Answer status = server().Ask("SHOW STATUS LIKE 'binlog_snapshot_%'");
     return PositionIn(status.at(0).at(1), std::stoull(status.at(1).at(1)));
   }

@@ -42,9 +42,7 @@ void DecodeChange(ByteCursor& bytes, Message::Kind kind, Message& message) {
 void DecodeRelation(ByteCursor& bytes, Message& message) {
   message.kind = kRelation;
   message.table = TakeBigEndian(bytes, 4);
-  TakeTerminated(bytes);  // Its schema and name.
-  TakeTerminated(bytes);
-  message.relation = {bytes.Fixed<char>()};
+  message.relation = {{std::string(TakeTerminated(bytes)), std::string(TakeTerminated(bytes))}, bytes.Fixed<char>()};
   for (uint64_t left = TakeBigEndian(bytes, 2); left > 0; --left) {
     bytes.Take(1);
     message.relation.columns.push_back({std::string(TakeTerminated(bytes)),

@@ -13,6 +13,7 @@ struct Relation {
     uint32_t type;
     int32_t modifier;
   };
+  databases::TableName name;
   char identity = 0;  // As pg_class.relreplident.
   std::vector<Column> columns;
 };

@@ -17,6 +17,9 @@ using databases::DbTable;
 using databases::LogPosition;
 using databases::PostgresConnection;
 
+// By their object ids, which a renaming keeps.
+using CapturedTables = std::map<uint32_t, databases::TableName>;
+
 std::string TemporarySlotName() {
   std::random_device random;
   return fmt::format("millrace_temporary_{:08x}{:08x}", random(), random());
@@ -91,19 +94,43 @@ class Source final : public databases::ChangeSource {
     CheckReplication(connection(), slot_);
     for (const DbTable& table : tables)
       CheckIdentity(connection(), table, gives_upserts() ? table_.primary_key() : std::vector<std::string>());
-    Publish(connection(), publication_, tables);
+    Publish(connection(), publication_, tables, mode_ != "committed-offset");
+  }
+
+  // Its partitions that hold rows, or else itself.
+  std::vector<std::string> LeavesOf(uint32_t id) {
+    std::vector<std::string> leaves;
+    for (const auto& row : connection().Ask("SELECT relid::oid FROM pg_partition_tree($1::oid::regclass) WHERE isleaf "
+                                            "UNION SELECT oid FROM pg_class WHERE oid = $1::oid AND relkind = 'r'",
+                                            {std::to_string(id)})) {
+      leaves.push_back(row[0]);
+    }
+    return leaves;
+  }
+  void FindNewLeaves() {
+    for (const auto& [id, name] : tables_) {
+      for (const std::string& leaf : LeavesOf(id)) table_of_leaf_.emplace(std::stoul(leaf), id);
+    }
+  }
+  const databases::TableName* FindCaptured(uint32_t id) {
+    if (!table_of_leaf_.contains(id)) FindNewLeaves();
+    return table_of_leaf_.contains(id) ? &tables_.at(table_of_leaf_.at(id)) : nullptr;
   }
 
   std::string Identify() override {
     std::vector<std::string> parts;
     for (const auto& [id, name] : FindMatching())
-      parts.insert(parts.end(), {std::to_string(id), name.schema, name.name});
+      parts.insert(parts.end(), {std::to_string(id), name.schema, name.name, sdk::Pack(LeavesOf(id))});
     return sdk::Pack(parts);
   }
 
   void Attach(const std::string& identity, bool is_new) override {
     const std::vector<std::string> parts = sdk::Unpack(identity);
-    for (size_t i = 0; i < parts.size(); i += 3) tables_[std::stoul(parts[i])] = {parts.at(i + 1), parts.at(i + 2)};
+    for (size_t i = 0; i < parts.size(); i += 4) {
+      tables_[std::stoul(parts[i])] = {parts.at(i + 1), parts.at(i + 2)};
+      for (const std::string& leaf : sdk::Unpack(parts.at(i + 3)))
+        table_of_leaf_[std::stoul(leaf)] = std::stoul(parts[i]);
+    }
     // A policy would hide rows from the snapshot that the log has. This makes it an error.
     connection().Run("SET row_security = off");
     if (!follows_log()) return;
@@ -176,9 +203,10 @@ class Source final : public databases::ChangeSource {
     }
   }
 
-  // The log says nothing when a table is dropped.
+  // The log says nothing when a table or a partition is dropped.
   void CheckStillPublished() {
-    CapturedTables missing = tables_;
+    FindNewLeaves();
+    std::map<uint32_t, uint32_t> missing = table_of_leaf_;
     for (const auto& row :
          connection().Ask("SELECT relid FROM pg_publication, pg_get_publication_tables(pubname::text) "
                           "WHERE pubname = $1",
@@ -186,8 +214,12 @@ class Source final : public databases::ChangeSource {
       missing.erase(std::stoul(row[0]));
     }
     if (missing.empty() || ignores_missing_rows()) return;
-    Fail(Fault::kData, "{}.{} has been dropped, or taken out of the publication '{}'. Run the job anew",
-         missing.begin()->second.schema, missing.begin()->second.name, publication_);
+    const databases::TableName& name = tables_.at(missing.begin()->second);
+    Fail(
+        Fault::kData,
+        "{}.{} or a partition of it has been dropped, or taken out of the publication '{}'. Run the job anew, or go on "
+        "from its checkpoint with 'scan.unlogged-changes' = 'ignore'",
+        name.schema, name.name, publication_);
   }
 
   // Only a new slot gives a snapshot whose place in the log is known.
@@ -238,7 +270,7 @@ class Source final : public databases::ChangeSource {
     return std::make_unique<SlotLog>(
         SlotLog::Setup{.stream = stream,
                        .catalog = static_cast<PostgresConnection&>(connection()),
-                       .tables = tables_,
+                       .find_captured = [this](uint32_t id) { return FindCaptured(id); },
                        .needs_old_rows = !gives_upserts(),
                        .needs_column = [this](std::string_view column) { return NeedsColumn(column); },
                        .committed = stream_ ? nullptr : &committed_,
@@ -250,6 +282,7 @@ class Source final : public databases::ChangeSource {
   const std::string publication_;
   const std::string reader_name_;  // With the attempt after it, how this job's sessions are named.
   CapturedTables tables_;
+  std::map<uint32_t, uint32_t> table_of_leaf_;
   // A job without checkpoints could never move a lasting slot on. It has one that ends with this connection.
   std::shared_ptr<PostgresConnection> stream_;
 

@@ -14,28 +14,40 @@ using databases::DbTable;
 // The statement that would make the publication send all changes of these tables, or "" if it does.
 std::string MissingStatement(Connection& connection, const std::string& publication,
                              const std::vector<DbTable>& tables) {
-  const std::string settings = "(publish = 'insert, update, delete, truncate', publish_via_partition_root = true)";
+  // Through a partitioned table's root the server sends neither a partition's TRUNCATE nor its replica identity.
+  const std::string settings = "(publish = 'insert, update, delete, truncate', publish_via_partition_root = false)";
   const std::string name = connection.Quote(publication);
   const Connection::Answer found = connection.Ask(
       "SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate, pubviaroot FROM pg_publication WHERE pubname = $1",
       {publication});
   std::vector<std::string> missing;
+  bool has_partitions = false;
   for (const DbTable& table : tables) {
     // Servers before version 15 have no row filters.
-    const Connection::Answer entry = connection.Ask(
-        "SELECT to_jsonb(p) ->> 'rowfilter' FROM pg_publication_tables p "
-        "WHERE pubname = $1 AND schemaname = $2 AND tablename = $3",
-        {publication, table.schema, table.name});
-    if (entry.empty()) {
+    const std::vector<std::string> entry = connection
+                                               .Ask(R"(
+        WITH published AS (SELECT c.oid::regclass AS id, to_jsonb(p) ->> 'rowfilter' AS filter
+                           FROM pg_publication_tables p JOIN pg_namespace n ON nspname = schemaname
+                           JOIN pg_class c ON relnamespace = n.oid AND relname = tablename WHERE pubname = $1),
+             tree AS (SELECT relid AS id FROM pg_partition_tree($2::regclass))
+        SELECT $2::regclass IN (SELECT id FROM published) OR
+                 EXISTS (SELECT FROM pg_publication p LEFT JOIN pg_publication_rel ON prpubid = p.oid
+                         WHERE pubname = $1 AND (puballtables OR prrelid = $2::regclass)),
+               EXISTS (SELECT FROM published WHERE filter IS NOT NULL AND (id = $2::regclass OR id IN (TABLE tree))),
+               EXISTS (TABLE tree))",
+                                                    {publication, table.quoted})
+                                               .at(0);
+    has_partitions |= entry[2] == "t";
+    if (entry[0] == "f") {
       missing.push_back("ONLY " + table.quoted);
-    } else if (!entry[0][0].empty()) {
+    } else if (entry[1] == "t") {
       Fail(Fault::kUser, "the publication {} has only some rows of {}. Name another in 'publication.name'", name,
            table.title());
     }
   }
   if (found.empty())
     return fmt::format("CREATE PUBLICATION {} FOR TABLE {} WITH {}", name, Join(missing, ", "), settings);
-  if (found[0][0] == "f" || (!missing.empty() && found[0][1] == "f")) {
+  if (found[0][0] == "f" || (has_partitions && found[0][1] == "t")) {
     Fail(Fault::kUser,
          "the publication {0} leaves out some changes. Name another in 'publication.name', or run: ALTER PUBLICATION "
          "{0} SET {1};",
@@ -89,9 +101,17 @@ void CheckIdentity(Connection& connection, const DbTable& table, const std::vect
          Join(fixes, " "));
 }
 
-void Publish(Connection& connection, const std::string& publication, const std::vector<DbTable>& tables) {
+void Publish(Connection& connection, const std::string& publication, const std::vector<DbTable>& tables,
+             bool may_change) {
   const std::string statement = MissingStatement(connection, publication, tables);
   if (statement.empty()) return;
+  if (!may_change) {
+    Fail(Fault::kUser,
+         "a slot's earlier changes can be read only through a publication that had the tables then, and '{}' lacks "
+         "them. "
+         "Name that one in 'publication.name'",
+         publication);
+  }
   try {
     connection.Run(statement);
   } catch (const Error& error) {

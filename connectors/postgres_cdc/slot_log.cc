@@ -77,12 +77,12 @@ bool SlotLog::Handle() {
 }
 
 void SlotLog::Describe() {
-  const auto captured = setup_.tables.find(message_.table);
-  if (captured == setup_.tables.end()) return;
-  const auto& [schema, name] = captured->second;
-  DbTable layout{schema, name, setup_.catalog.Quote(schema) + '.' + setup_.catalog.Quote(name)};
-  if (const char identity = message_.relation.identity; identity != 'f' && (setup_.needs_old_rows || identity != 'd'))
-    FailForIdentity(layout, layout.title() + " was changed while its old rows were not logged");
+  const databases::TableName* captured = setup_.find_captured(message_.table);
+  if (captured == nullptr) return;
+  const auto& [schema, name] = message_.relation.name;
+  DbTable layout{captured->schema, captured->name, setup_.catalog.Quote(schema) + '.' + setup_.catalog.Quote(name)};
+  if (const char identity = message_.relation.identity; identity != 'f' && identity != 'd' && !setup_.needs_old_rows)
+    FailForIdentity(layout, layout.title() + " was changed while its primary key was not logged");
   for (const Relation::Column& column : message_.relation.columns)
     layout.columns.emplace_back(setup_.catalog.ColumnOfType(column.type, column.modifier)).name = column.name;
   layouts_[message_.table] = std::make_shared<const DbTable>(std::move(layout));

@@ -8,16 +8,14 @@
 
 namespace millrace::postgres_cdc {
 
-// By their object ids, which a renaming keeps.
-using CapturedTables = std::map<uint32_t, databases::TableName>;
-
 // The changes that a replication slot streams.
 class SlotLog final : public databases::ChangeLog {
  public:
   struct Setup {
     std::shared_ptr<databases::PostgresConnection> stream;  // It has started replication.
     databases::PostgresConnection& catalog;
-    const CapturedTables& tables;
+    // The captured table that the one with this object id is, or is a partition of; else null.
+    std::function<const databases::TableName*(uint32_t id)> find_captured;
     bool needs_old_rows;
     std::function<bool(std::string_view column)> needs_column;
     // How far the slot may forget; null if as far as it has been read.

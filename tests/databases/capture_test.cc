@@ -224,6 +224,37 @@ TEST_P(PostgresCaptureTest, PartitionsAndHeirsAreReadOnce) {
               ElementsAre(R"(+I["1","a"])", R"(+I["2","b"])", R"(-D["1","a"])", R"(+I["11","a"])"));
 }
 
+TEST_P(PostgresCaptureTest, WhatAPartitionDoesNotLogFailsTheJob) {
+  Execute({"CREATE TABLE items (id int PRIMARY KEY, name text) PARTITION BY RANGE (id)"});
+  LogOldRows("items");
+  const std::pair<std::string, std::string> cases[] = {{"TRUNCATE late", "TRUNCATE"},
+                                                       {"DROP TABLE late", "dropped"},
+                                                       {"ALTER TABLE items DETACH PARTITION late", "dropped"},
+                                                       {"DELETE FROM late", R"("late" REPLICA IDENTITY FULL)"}};
+  for (const auto& [statement, expected] : cases) {
+    Execute({"DROP TABLE IF EXISTS early, late", "CREATE TABLE early PARTITION OF items FOR VALUES FROM (0) TO (10)",
+             "INSERT INTO items VALUES (1, 'a')"});
+    LogOldRows("early");
+    RunningQuery query(Items(", 'heartbeat.interval.ms' = '10'"));
+    query.AwaitChanges(1);
+    Execute(
+        {"CREATE TABLE late PARTITION OF items FOR VALUES FROM (10) TO (20)", "INSERT INTO items VALUES (11, 'b')"});
+    EXPECT_EQ(query.AwaitChanges(2)[1], R"(+I["11","b"])");
+    Execute({statement});
+    EXPECT_THAT(query.AwaitFailure(), HasSubstr(expected));
+  }
+}
+
+TEST_P(PostgresCaptureTest, ASlotsBacklogIsReadThroughItsOwnPublication) {
+  CreateItems();
+  Execute({"CREATE PUBLICATION earlier FOR TABLE items",
+           "SELECT pg_create_logical_replication_slot('" + name_ + "', 'pgoutput')", "DELETE FROM items"});
+  const std::string mode = ", 'scan.startup.mode' = 'committed-offset'";
+  EXPECT_THAT(RunningQuery(Items(mode)).AwaitFailure(), HasSubstr("'publication.name'"));
+  EXPECT_THAT(RunningQuery(Items(mode + ", 'publication.name' = 'earlier'")).AwaitChanges(1),
+              ElementsAre(R"(-D["1","a"])"));
+}
+
 TEST_P(MysqlCaptureTest, EachRefusalGivesTheStatementThatFixesIt) {
   Execute({"CREATE TABLE items (id int PRIMARY KEY, name text) ENGINE = MyISAM", "INSERT INTO items VALUES (1, 'a')",
            "CREATE USER reader", "GRANT SELECT ON items TO reader",
@@ -235,6 +266,10 @@ TEST_P(MysqlCaptureTest, EachRefusalGivesTheStatementThatFixesIt) {
   FixedRefusal(script, "GRANT REPLICATION SLAVE");
   if (GetParam() == Engine::kMysql) FixedRefusal(script, "GRANT LOCK TABLES");
   RunningQuery(script).AwaitChanges(1);
+  RunningQuery wider(Replaced(script, "'items'", "'items.*'"));
+  wider.AwaitChanges(1);
+  Execute({"CREATE TABLE items_hidden LIKE items", "INSERT INTO items_hidden VALUES (2, 'b')"});
+  EXPECT_THAT(wider.AwaitFailure(), HasSubstr("GRANT SELECT"));
   Execute({"CREATE TABLE parents (id int PRIMARY KEY)", "INSERT INTO parents VALUES (1)",
            "ALTER TABLE items ADD FOREIGN KEY (id) REFERENCES parents (id) ON DELETE CASCADE"});
   EXPECT_THAT(RunningQuery(script).AwaitFailure(), HasSubstr("foreign key"));

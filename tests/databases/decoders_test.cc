@@ -121,6 +121,8 @@ TEST(LoggedStatementTest, TheTablesWhoseRowsChangeAreFound) {
       {"RENAME TABLE a TO b, e.c TO a", "d.a d.b e.c d.a"},
       {"ALTER TABLE t RENAME COLUMN a TO b", ""},
       {"ALTER TABLE t ADD c int, RENAME TO u", "d.t d.u"},
+      {"ALTER TABLE t CONVERT PARTITION p TO TABLE u", "d.t d.u"},
+      {"ALTER TABLE t CONVERT TO CHARACTER SET utf8", ""},
       {"RENAME USER a TO b", ""},
       {"INSERT LOW_PRIORITY INTO t SELECT * FROM u", "d.t"},
       {"SET STATEMENT max_statement_time = 1 FOR DELETE FROM t WHERE a = 1", "d.t"},

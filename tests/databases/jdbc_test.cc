@@ -357,6 +357,53 @@ TEST_P(JdbcServerTest, ARowThatCommitsLateIsStillRead) {
   }
 }
 
+TEST_P(JdbcServerTest, ACoarseCursorLosesNoRowAndNoUpdate) {
+  Execute(
+      {fmt::format("CREATE TABLE t (id int PRIMARY KEY, at {} NOT NULL, v int)", is_mysql() ? "datetime" : "timestamp"),
+       "INSERT INTO t VALUES (5, '2024-01-01', 0), (9, '2999-01-01', 0)"});
+  const auto follow = [&](const std::string& key) {
+    return "CREATE TABLE t (id INT, v INT" + key + ")" +
+           Jdbc("t",
+                ", 'scan.cursor.column' = 'at', 'scan.cursor.interval' = '1 ms', 'scan.cursor.allowance' = '0 ms'") +
+           "SELECT * FROM t";
+  };
+  RunningQuery appends(follow(""));
+  RunningQuery updates(follow(", PRIMARY KEY (id) NOT ENFORCED"));
+  size_t count = 2;
+  for (const int value : {1, 0}) {
+    updates.AwaitChanges(count);
+    Execute({"UPDATE t SET v = " + std::to_string(value) + " WHERE id = 5"});
+    EXPECT_EQ(updates.AwaitChanges(count += 2).back(), fmt::format(R"(+U["5","{}"])", value));
+  }
+  appends.AwaitChanges(2);
+  Execute({"INSERT INTO t VALUES (4, '2024-01-01', 0)"});
+  appends.AwaitChanges(3);
+  Execute({"INSERT INTO t VALUES (3, '2024-01-02', 0)"});
+  EXPECT_THAT(appends.AwaitChanges(4), ElementsAre(HasSubstr("5"), HasSubstr("9"), HasSubstr("4"), HasSubstr("3")));
+}
+
+TEST_P(JdbcServerTest, AnUpsertReachesJustItsOwnKey) {
+  Execute({fmt::format("CREATE TABLE t (id {} PRIMARY KEY, email varchar(9) UNIQUE)",
+                       is_mysql() ? "int AUTO_INCREMENT" : "serial"),
+           "CREATE TABLE coarse (k decimal(5, 1) PRIMARY KEY)"});
+  const std::string table = "CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, email STRING)" + Jdbc("t");
+  Run(table + "INSERT INTO t VALUES (0, 'w'); INSERT INTO t VALUES (0, 'x')");
+  EXPECT_THAT(ErrorOf(table + "INSERT INTO t VALUES (2, 'x')"), HasSubstr("unique"));
+  EXPECT_THAT(Query("SELECT * FROM t"), ElementsAre("0|x"));
+  const std::string coarse = "CREATE TABLE t (k DECIMAL(5, 2) PRIMARY KEY NOT ENFORCED)" + Jdbc("coarse");
+  EXPECT_THAT(ErrorOf(coarse + "INSERT INTO t VALUES (1.50); INSERT INTO t VALUES (1.25)"), HasSubstr("is 1.25"));
+  EXPECT_THAT(Query("SELECT * FROM coarse"), ElementsAre("1.5"));
+}
+
+TEST_P(JdbcServerTest, AKeyWithLettersThatAColumnLacksFindsNothing) {
+  Execute({fmt::format("CREATE TABLE t (k varchar(9) {} PRIMARY KEY, v int)", is_mysql() ? "CHARSET latin1" : ""),
+           "INSERT INTO t VALUES ('?', 1), ('é', 2)"});
+  EXPECT_THAT(Run("CREATE TABLE t (k STRING, v INT)" + Jdbc("t") +
+                  "SELECT v FROM (SELECT s, PROCTIME() AS p FROM (VALUES ('😀'), ('é'), ('x')) u(s)) JOIN t FOR "
+                  "SYSTEM_TIME AS OF p ON k = s"),
+              ElementsAre("2"));
+}
+
 TEST_P(JdbcTest, ACursorReadsALongHistoryAtOnceAndThenItsUpdates) {
   const std::string time = is_postgres() ? "timestamp '2024-01-01' + n * interval '1 s'"
                            : is_mysql()  ? "timestamp '2024-01-01 00:00:00' + interval n second"

@@ -245,13 +245,15 @@ void ChangeSource::Give(Shape& shape, sdk::Change change, std::span<const Text> 
 
 ChangeSource::Shape& ChangeSource::ShapeOf(const std::shared_ptr<const DbTable>& layout) {
   if (latest_shape_ != nullptr && latest_shape_->layout == layout) return *latest_shape_;
-  auto found = shapes_.find(layout->title());
-  if (found == shapes_.end() || found->second.layout != layout) {
+  auto found = shapes_.find(layout.get());
+  if (found == shapes_.end()) {
+    latest_shape_ = nullptr;
+    std::erase_if(shapes_, [](const auto& entry) { return entry.second.layout.use_count() == 1; });
     Shape shape{layout, RowReader(columns_, *layout, ZoneOf(table_, address_.time_zone))};
     for (const std::string& name : key_) {
       if (const int index = layout->Find(name); index >= 0) shape.key.push_back(index);
     }
-    found = shapes_.insert_or_assign(layout->title(), std::move(shape)).first;
+    found = shapes_.emplace(layout.get(), std::move(shape)).first;
   }
   return *(latest_shape_ = &found->second);
 }

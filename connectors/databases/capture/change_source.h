@@ -88,7 +88,7 @@ class ChangeSource : public sdk::Source {
   LogPosition snapshot_position_ = 0;
   bool holds_row_ = false;  // The snapshot is at a row that is not yet given.
   std::unique_ptr<ChangeLog> log_;
-  std::map<std::string, Shape> shapes_;
+  std::map<const DbTable*, Shape> shapes_;
   Shape* latest_shape_ = nullptr;
 
   LogPosition boundary_ = 0;
