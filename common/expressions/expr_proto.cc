@@ -1,7 +1,6 @@
 #include "common/expressions/expr_proto.h"
 
 #include <unordered_map>
-#include "common/base/error.h"
 
 #include "common/base/error.h"
 #include "common/columns/batch_wire.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/clock.h"
 #include "taskmanager/exchange/message.h"
@@ -10,12 +11,16 @@ namespace millrace {
 // What a task's input channels say together: the watermark, idleness, barriers and the end.
 class InputProgress {
  public:
-  void AddChannel(int port, bool idle = false) { channels_.push_back({.port = port, .idle = idle}); }
+  // The channel of a source without splits holds nothing back, even before it has said whether it is idle or has ended.
+  void AddChannel(int port, bool has_no_split = false) {
+    channels_.push_back({.port = port, .watermark = has_no_split ? kEndOfTime : kNoWatermark, .unheard = has_no_split});
+  }
   int port(size_t channel) const { return channels_[channel].port; }
 
   // Takes in any message but a barrier.
   void Observe(size_t index, const Message& message) {
     Channel& channel = channels_[index];
+    if (std::exchange(channel.unheard, false)) channel.watermark = kNoWatermark;
     channel.idle = message.kind == Message::Kind::kIdle;
     if (message.kind == Message::Kind::kWatermark) channel.watermark = message.value;
     if (message.kind == Message::Kind::kEnd) {
@@ -41,7 +46,7 @@ class InputProgress {
       if (channel.idle != all_idle) continue;
       result = all_idle ? std::max(result, channel.watermark) : std::min(result, channel.watermark);
     }
-    return result;
+    return result == kEndOfTime && std::ranges::any_of(channels_, &Channel::unheard) ? kNoWatermark : result;
   }
 
   bool ended(int port) const {
@@ -53,6 +58,7 @@ class InputProgress {
   struct Channel {
     int port;
     int64_t watermark = kNoWatermark;
+    bool unheard = false;
     bool idle = false;
     bool ended = false;
   };

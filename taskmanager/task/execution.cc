@@ -77,7 +77,7 @@ void Execution::ConnectEdge(const proto::Node& consumer, const proto::Input& edg
   const int consumers = environment_.deployment.parallelism(consumer.vertex());
   const bool pointwise = edge.routing() == proto::Input::FORWARD && producers == consumers;
   for (int from = 0; from < producers; ++from) {
-    const bool starts_idle = HasNoSplit(from_vertex, from);
+    const bool has_no_split = HasNoSplit(from_vertex, from);
     Task* sender = FindTask(from_vertex, from);
     Router* router = sender != nullptr ? &sender->runner(edge.node()).AddRouter(edge) : nullptr;
     for (int to = pointwise ? from : 0; to < (pointwise ? from + 1 : consumers); ++to) {
@@ -90,7 +90,7 @@ void Execution::ConnectEdge(const proto::Node& consumer, const proto::Input& edg
         };
       }
       if (Task* receiver = FindTask(consumer.vertex(), to)) {
-        const size_t input = receiver->AddInput(edge.port(), starts_idle, [sink = SinkTo(from, channel)](int credits) {
+        const size_t input = receiver->AddInput(edge.port(), has_no_split, [sink = SinkTo(from, channel)](int credits) {
           sink({Message::Kind::kCredit, credits});
         });
         data_ends_[channel] = [receiver, input](Message message) {

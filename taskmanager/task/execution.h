@@ -31,7 +31,7 @@ class Execution {
   const proto::Slot& SlotOf(int subtask) const;
   // nullptr if it runs on another worker.
   Task* FindTask(int vertex, int subtask) const;
-  // Such a source is idle from the start. Were that left for it to say, which rows are late would depend on how soon.
+  // Such a source holds no watermark back. Were that left for it to say, which rows are late would depend on how soon.
   bool HasNoSplit(int vertex, int subtask) const;
   MessageSink SinkTo(int subtask, uint64_t channel);
   void ConnectEdge(const proto::Node& consumer, const proto::Input& edge, uint64_t edge_number);

@@ -45,8 +45,8 @@ Task::Task(const TaskEnvironment& environment, int vertex, int subtask)
   }
 }
 
-size_t Task::AddInput(int port, bool starts_idle, std::function<void(int)> grant) {
-  progress_.AddChannel(port, starts_idle);
+size_t Task::AddInput(int port, bool has_no_split, std::function<void(int)> grant) {
+  progress_.AddChannel(port, has_no_split);
   return mailbox_.AddInput(std::move(grant));
 }
 

@@ -15,7 +15,7 @@ class Task {
 
   // Before Run.
   NodeRunner& runner(int node) { return *runners_.at(node); }
-  size_t AddInput(int port, bool starts_idle, std::function<void(int)> grant);
+  size_t AddInput(int port, bool has_no_split, std::function<void(int)> grant);
 
   // The thread's body. Returns when the task is done, has reported its failure, or was cancelled.
   void Run();

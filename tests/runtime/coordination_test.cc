@@ -64,6 +64,19 @@ TEST(InputProgressTest, IdleChannelsDoNotHoldTheWatermarkBack) {
   EXPECT_EQ(progress.watermark(), kNoWatermark);
 }
 
+TEST(InputProgressTest, ASourceWithoutSplitsNeitherHoldsTheWatermarkNorEndsIt) {
+  InputProgress progress;
+  progress.AddChannel(0);
+  progress.AddChannel(0, true);
+  progress.Observe(0, {Message::Kind::kWatermark, 50});
+  EXPECT_EQ(progress.watermark(), 50);
+  progress.Observe(0, {Message::Kind::kEnd});
+  EXPECT_FALSE(progress.idle());
+  EXPECT_EQ(progress.watermark(), kNoWatermark);
+  progress.Observe(1, {Message::Kind::kEnd});
+  EXPECT_EQ(progress.watermark(), kEndOfTime);
+}
+
 TEST(MailboxTest, AChannelGivesNothingBetweenItsBarrierAndTheAlignment) {
   Mailbox mailbox;
   for (int channel = 0; channel < 2; ++channel) mailbox.AddInput([](int /*credits*/) {});

@@ -1,9 +1,17 @@
 #include "connectors/formats/protobuf/descriptors.h"
 
+#include <google/protobuf/any.pb.h>
+#include <google/protobuf/api.pb.h>
 #include <google/protobuf/compiler/parser.h>
 #include <google/protobuf/descriptor.pb.h>
+#include <google/protobuf/duration.pb.h>
+#include <google/protobuf/empty.pb.h>
+#include <google/protobuf/field_mask.pb.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/struct.pb.h>
+#include <google/protobuf/timestamp.pb.h>
+#include <google/protobuf/wrappers.pb.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -33,6 +41,17 @@ struct FirstFault final : pb::io::ErrorCollector, pb::DescriptorPool::ErrorColle
 
   std::string text;
 };
+
+// The library is linked statically, so it holds only the files whose types are named here.
+const pb::FileDescriptor* WellKnownFile(const std::string& name) {
+  for (const pb::Descriptor* type : {pb::Any::descriptor(), pb::Api::descriptor(), pb::BoolValue::descriptor(),
+                                     pb::Duration::descriptor(), pb::Empty::descriptor(), pb::FieldMask::descriptor(),
+                                     pb::FileDescriptorProto::descriptor(), pb::SourceContext::descriptor(),
+                                     pb::Struct::descriptor(), pb::Timestamp::descriptor(), pb::Type::descriptor()}) {
+    if (type->file()->name() == name) return type->file();
+  }
+  return nullptr;
+}
 
 std::optional<std::string> ReadIfPresent(const std::string& path) {
   constexpr off_t kLargest = 64 << 20;
@@ -90,8 +109,8 @@ class Loader {
     for (const std::string& folder : folders_) {
       if (const std::optional<std::string> text = ReadIfPresent(folder + '/' + name)) return ParseProto(name, *text);
     }
-    const pb::FileDescriptor* known = pb::DescriptorPool::generated_pool()->FindFileByName(name);
-    if (known == nullptr || !name.starts_with("google/protobuf/")) {
+    const pb::FileDescriptor* known = WellKnownFile(name);
+    if (known == nullptr) {
       Fail(Fault::kUser, "the import {} is not found. Name its folder in the option 'import-paths'.", Excerpt(name));
     }
     pb::FileDescriptorProto file;
