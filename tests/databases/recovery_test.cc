@@ -314,7 +314,7 @@ TEST_P(BinlogTest, AnIdleTableOutlivesAPurgeButAStoppedJobDoesNot) {
   CountItems();
   Execute({"FLUSH BINARY LOGS", "CREATE TABLE other (id int)"});
   purge();
-  for (int i = 0; i < 5; ++i) cluster_.AwaitCheckpoint(job_);
+  for (int i = 0; i < 20; ++i) cluster_.AwaitCheckpoint(job_);
   KillWorker();
   Execute({"INSERT INTO items VALUES (2)"});
   AwaitCount();
