@@ -109,8 +109,8 @@ Response HttpClient::Send(const Request& request) {
     const std::string problem = answered ? fmt::format("{} is answered with {}: {}", subject, status, reason)
                                          : fmt::format("{} has failed: {}", subject, attempt.failure);
     if (answered && !network::IsPassing(status)) throw Error(Fault::kUser, problem);
-    table_.Count("http_retries", 1);
     table_.Note("last retry", problem);
+    table_.Count("http_retries", 1);
     // The server's wish holds even if a restart follows, since that would ask again at once.
     const std::chrono::seconds wish(std::min(attempt.retry_after_seconds, kLongestRetryAfter));
     const bool gives_up = SteadyMillis() - start >= table_.options().Integer("retry.timeout");

@@ -189,6 +189,10 @@ void FollowedLogs::Retire() {
       log->is_read_out &= !log->is_finished;
     }
     const bool is_done = log->bookmark.offset >= log->entry.size;
+    if (!is_done && log->is_read_out && IsQuiet(*log)) {
+      table_.Note("unfinished line", fmt::format("{}/{} has waited for a line break after its byte {}", folder_.path(),
+                                                 name, log->bookmark.offset));
+    }
     log->bookmark.is_complete = log->is_finished && is_done;
     const bool is_spare = !name.empty() && log->file && ++open_files > kMostOpenFiles;
     if ((is_done && IsQuiet(*log)) || is_spare) log->file = Descriptor();

@@ -15,7 +15,7 @@ namespace {
 
 using tail::Log;
 
-// One split for each path, whose position holds a bookmark for each file.
+// One split for each path, whose position counts lines and holds a bookmark for each file.
 class TailSource final : public sdk::Source {
  public:
   explicit TailSource(sdk::Table& table)
@@ -46,7 +46,8 @@ class TailSource final : public sdk::Source {
 
   void Open(const sdk::Split& split, const sdk::Position& position) override {
     followed_.emplace(table_, split.id);
-    followed_->Restore(position.offset == 0 ? split.description : position.cursor);
+    followed_->Restore(position.cursor.empty() ? split.description : sdk::Unpack(position.cursor).at(0));
+    lines_ = position.offset;
   }
 
   sdk::Progress Read(const sdk::Split& /*split*/, sdk::Position& position, sdk::Output& out) override {
@@ -63,7 +64,7 @@ class TailSource final : public sdk::Source {
       while (bytes < kChunk && HasNews(log)) bytes += ReadLines(log, out);
     }
     is_idle_ = bytes < kChunk;
-    if (scans || bytes > 0) position = {1, followed_->Save()};
+    if (scans || bytes > 0) position = {lines_, sdk::Pack({followed_->Save()})};
     return sdk::Progress::kMore;
   }
 
@@ -107,6 +108,7 @@ class TailSource final : public sdk::Source {
       if (std::exchange(bookmark.skips_line, !is_whole)) continue;
       if (line.ends_with('\r')) line.remove_suffix(1);
       if (offset == 0 && line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+      ++lines_;
       text_.Add(line, out).Set(path_column_, path).Set(offset_column_, offset);
     }
     bookmark.Advance(std::string_view(chunk).substr(0, start));
@@ -128,6 +130,7 @@ class TailSource final : public sdk::Source {
   const size_t longest_line_;
   std::set<std::string> paths_;
   std::optional<tail::FollowedLogs> followed_;
+  int64_t lines_ = 0;
   int64_t next_scan_ms_ = 0;
   bool is_idle_ = false;
 };

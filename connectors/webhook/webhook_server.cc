@@ -133,7 +133,8 @@ WebhookServer::WebhookServer(const sdk::Table& table, const Gate& gate, bool kee
     key_ = options.Has("tls.key-file") ? ReadPem(options.String("tls.key-file")) : certificate_;
     tls = {{MHD_OPTION_HTTPS_MEM_CERT, 0, certificate_.data()}, {MHD_OPTION_HTTPS_MEM_KEY, 0, key_.data()}};
   }
-  const unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (tls.empty() ? 0 : MHD_USE_TLS);
+  // With epoll, version 0.9.75 can stall until the idle timeout when many connections are ready at once.
+  const unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (tls.empty() ? 0 : MHD_USE_TLS);
   tls.push_back({MHD_OPTION_END, 0, nullptr});
 
   const MHD_AccessHandlerCallback step = [](void* self, MHD_Connection* connection, const char* path,

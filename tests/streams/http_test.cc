@@ -171,12 +171,16 @@ TEST(HttpTest, ASourceALookupAndASinkKeepTheirGuaranteesAcrossKills) {
         CREATE TABLE posts (n BIGINT) WITH ('connector' = 'http', 'format' = 'json', 'url' = '{}');
         CREATE VIEW named AS SELECT name FROM t JOIN names FOR SYSTEM_TIME AS OF now ON names.id = t.id;
         EXECUTE STATEMENT SET BEGIN INSERT INTO files SELECT * FROM named; INSERT INTO posts SELECT * FROM named; END)",
-                                   service.Url("/items/{id}"), service.Url("/sink"))});
+                                   service.Url("/items/{id}?key=sesame"), service.Url("/sink", "me:sesame@"))});
   ASSERT_THAT(submitted.errors, HasSubstr("its delivery is at least once"));
   const std::string job = LinesOf(submitted.output).back();
   AwaitLines(cluster.folder(), 1);
   service.Kill();
   cluster.Await(job, "it retries", [](const auto& status) { return Counter(status, "http_retries") > 0; });
+  EXPECT_THAT(cluster.Run({"status", job}).output + cluster.Status(job).DebugString() +
+                  cluster.job_manager().process->errors() + cluster.worker(0).process->errors() +
+                  HttpGet(cluster.worker(0).http_port, "/metrics"),
+              AllOf(HasSubstr("last retry"), Not(HasSubstr("sesame"))));
   service.Start();
   cluster.AwaitCheckpoint(job);
   cluster.AddWorker();

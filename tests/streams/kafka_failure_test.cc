@@ -3,6 +3,10 @@
 
 #include <csignal>
 
+#include "common/base/error.h"
+#include "common/columns/column_builder.h"
+#include "connectors/host/table_sink.h"
+#include "tests/connectors/scan_driver.h"
 #include "tests/streams/brokers.h"
 #include "tests/streams/job_watch.h"
 #include "tests/support/sql.h"
@@ -129,13 +133,16 @@ TEST(KafkaFailureTest, AnExactSinkSurvivesACrashAtEveryStep) {
             3001);
 }
 
+// The one checkpoint has three pieces, and the first is committed.
 TEST(KafkaFailureTest, ACommitWhoseAnswerIsLostIsNotRepeated) {
   Brokers brokers(kOnlyFake);
   TestCluster cluster(1);
   const std::string topic = brokers.CreateTopic(1);
   brokers.Steer("lose-commit-answer");
-  const std::string job = cluster.Submit(CsvTopic(brokers.Options(topic) + kExact) + NumbersTable(1000, 1000) +
-                                         "INSERT INTO t SELECT * FROM numbers");
+  const std::string job = cluster.Submit(
+      "CREATE TABLE t (n BIGINT, padding STRING) WITH (" + brokers.Options(topic) + kExact +
+      ", 'format' = 'csv', 'key.format' = 'csv', 'key.fields' = 'n'); SET 'execution.checkpointing.interval' = '1 h';" +
+      NumbersTable(1000, 1'000'000) + "INSERT INTO t SELECT n, REPEAT('x', 36000) FROM numbers");
   WaitUntil("the broker has gone down", [&] {
     return RunToEnd({"kcat", "-L", "-m", "1", "-b", brokers.address()}).status != 0;
   });
@@ -143,10 +150,41 @@ TEST(KafkaFailureTest, ACommitWhoseAnswerIsLostIsNotRepeated) {
   brokers.SetDown(false);
   cluster.AddWorker();
   ASSERT_EQ(cluster.AwaitEnd(job).state(), proto::FINISHED);
-  EXPECT_TRUE(brokers.Consume(topic) == Numbers(0, 1000));
+  EXPECT_TRUE(brokers.Consume(topic, "%k") == Numbers(0, 1000));
 }
 
-TEST(KafkaFailureTest, AWorkerThatWasPausedIsFenced) {
+TEST(KafkaFailureTest, ARestoreFencesTheOldWriterAndPublishesOnlyWhatItHadNot) {
+  Brokers brokers(kFake);
+  const std::string topic = brokers.CreateTopic(1);
+  proto::Write write;
+  *write.mutable_table() = TableOf("v STRING", {{"connector", "kafka"},
+                                                {"topic", topic},
+                                                {"format", "raw"},
+                                                {"properties.bootstrap.servers", brokers.address()},
+                                                {"sink.delivery-guarantee", "exactly-once"}});
+  RecordingContext context({topic, 1});
+  const std::unique_ptr<TableSink> old = MakeTableSink(write, context);
+  Lines staged;
+  for (const std::string& value : Numbers(0, 3)) {
+    ColumnBuilder column(Type::String());
+    column.AppendText(value);
+    old->Write({.rows = 1, .columns = {column.Finish()}});
+    staged.push_back(old->Stage(std::ssize(staged) + 1, 0));
+  }
+  old->Publish(staged[0]);
+  EXPECT_EQ(brokers.Consume(topic), Numbers(0, 1));
+
+  MakeTableSink(write, context)->Recover(staged);
+  EXPECT_THROW(old->Publish(staged[1]), Error);
+  MakeTableSink(write, context)->Recover(staged);
+  EXPECT_EQ(brokers.Consume(topic), Numbers(0, 3));
+  EXPECT_EQ(context.total("duplicates"), 0);
+  // As from an older savepoint.
+  MakeTableSink(write, context)->Recover({staged[0]});
+  EXPECT_EQ(context.total("duplicates"), 1);
+}
+
+TEST(KafkaFailureTest, AWorkerThatWasPausedDoesNoHarm) {
   Brokers brokers(kFake);
   TestCluster cluster;
   const std::string topic = brokers.CreateTopic(2);

@@ -151,6 +151,20 @@ TEST(KafkaTest, KeysGoToThePartitionsThatJavaChooses) {
                                    HasSubstr(" -1 7 h=1 7000")));
 }
 
+TEST(KafkaTest, ReadsAndWritesCompressedBatches) {
+  Brokers brokers(kMock);
+  for (const std::string codec : {"gzip", "snappy", "lz4", "zstd"}) {
+    const std::string topic = brokers.CreateTopic(1);
+    const std::string options =
+        brokers.Options(topic) + kWhole + ", 'format' = 'raw', 'properties.compression.type' = '" + codec + "'";
+    const Lines values = {std::string(900, 'a'), std::string(900, 'b')};
+    brokers.Produce(topic, 0, {values[0]}, {"-X", "compression.codec=" + codec});
+    Insert("v STRING", options, "VALUES '" + values[1] + "'");
+    EXPECT_EQ(Select("v STRING", options), values);
+    EXPECT_EQ(brokers.Consume(topic), values);
+  }
+}
+
 TEST(KafkaTest, RoundRobinAndSeveralTopics) {
   Brokers brokers(kMock);
   const std::string first = brokers.CreateTopic(3);
@@ -235,6 +249,31 @@ TEST(KafkaTest, ARecordThatIsNotDeliveredFailsTheJob) {
   EXPECT_THAT(session.ErrorOf("INSERT INTO t VALUES REPEAT('x', 2000000)"), HasSubstr("'properties.max.request.size'"));
   brokers.Steer("reject-records");
   EXPECT_THAT(session.ErrorOf("INSERT INTO t VALUES 'x'"), HasSubstr("cannot write to topic '" + topic));
+}
+
+TEST(KafkaTest, RetriesNeitherReorderNorRepeat) {
+  Brokers brokers(kOnlyFake);
+  const std::string topic = brokers.CreateTopic(1);
+  brokers.Steer("stumble");
+  SqlSession().Run(
+      NumbersTable(600, 1'000'000) +
+      Table("n BIGINT", brokers.Options(topic) + ", 'format' = 'csv', 'properties.batch.num.messages' = '10'") +
+      "INSERT INTO t SELECT * FROM numbers");
+  EXPECT_EQ(brokers.Consume(topic), Numbers(0, 600));
+}
+
+TEST(KafkaTest, OnlyACheckpointCommitsOffsets) {
+  Brokers brokers(kMock);
+  const std::string topic = brokers.CreateTopic(1);
+  brokers.Produce(topic, 0, Numbers(0, 3));
+  ScanDriver driver(
+      RawTable(brokers, topic, {{"properties.group.id", topic}, {"properties.enable.auto.commit", "true"}}));
+  driver.Read(3);
+  driver.Resume([&] { EXPECT_LT(brokers.Committed(topic, topic), 0); });
+  WaitUntil("the offset is committed", [&] {
+    driver.Commit();
+    return brokers.Committed(topic, topic) == 3;
+  });
 }
 
 TEST(KafkaTest, AFullQueueIsBackpressure) {

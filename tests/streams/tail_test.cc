@@ -46,6 +46,7 @@ TEST_F(TailTest, AHalfWrittenLineWaitsUntilItIsWholeOrItsFileIsFinished) {
   EXPECT_THAT(Read(1), ElementsAre("one"));
   WhileStopped([&] { Append("a.log", "o\nthree"); });
   EXPECT_THAT(Read(1), ElementsAre("two"));
+  WaitUntil("the wait is reported", [&] { return driver_->context().total("unfinished line") > 0; });
   Rename("a.log", "a.old");
   EXPECT_THAT(Read(1), ElementsAre("three"));
 }

@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "tests/connectors/loopback.h"
 #include "tests/connectors/scan_driver.h"
 #include "tests/streams/job_watch.h"
 #include "tests/streams/stream_support.h"
@@ -79,6 +80,27 @@ TEST(WebhookTest, TakesOnlyWhatIsSignedFreshAndWellFormed) {
   EXPECT_EQ(post("{\"n\":3}\n{\"n\":4}\n"), 200);
   EXPECT_EQ(driver.Read(4), Numbers(1, 5));
   EXPECT_EQ(driver.context().total("webhook_requests_refused"), 9);
+}
+
+TEST(WebhookTest, AnswersManySendersThatAreReadyAtOnce) {
+  constexpr int kSenders = 256;
+  constexpr int kRounds = 4;
+  const int port = FreePort();
+  TestCluster cluster(1);
+  Submit(cluster, port, "");
+  std::vector<Descriptor> senders;
+  for (int i = 0; i < kSenders; ++i) senders.push_back(ConnectTo(port, SOCK_STREAM));
+  for (int round = 0; round < kRounds; ++round) {
+    cluster.worker(0).process->Signal(SIGSTOP);
+    for (const Descriptor& sender : senders)
+      sender.WriteAll("POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 2\r\n\r\n{}", "a request");
+    cluster.worker(0).process->Signal(SIGCONT);
+    for (const Descriptor& sender : senders) {
+      std::string head;
+      for (char byte = 0; !head.ends_with("\r\n\r\n") && read(sender.get(), &byte, 1) == 1;) head += byte;
+      ASSERT_THAT(head, ::testing::AnyOf(HasSubstr(" 200 "), HasSubstr(" 429 ")));
+    }
+  }
 }
 
 TEST(WebhookTest, GivesHeadersButNoCredentials) {
