@@ -1,5 +1,6 @@
 #include "connectors/host/journal.h"
 
+#include "common/base/secrets.h"
 #include "common/columns/batch_wire.h"
 
 namespace millrace {
@@ -14,11 +15,14 @@ constexpr std::chrono::milliseconds kRetryGap(200);
 }  // namespace
 
 Journal::Journal(std::shared_ptr<SplitCursor> cursor, std::shared_ptr<JobFiles> files, std::string prefix,
-                 int64_t resumed_at, size_t max_bytes)
+                 int64_t resumed_at, size_t max_bytes, std::function<void()> on_taken_over)
     : cursor_(std::move(cursor)),
       prefix_(std::move(prefix)),
       max_bytes_(files ? max_bytes : std::min(max_bytes, kMemoryBytes)),
+      owner_(RandomHex(8)),
+      on_taken_over_(std::move(on_taken_over)),
       files_(std::move(files)) {
+  if (files_) files_->Put(OwnerFile(), owner_);
   for (const std::string& name : files_ ? files_->List(prefix_) : std::vector<std::string>())
     entries_[std::stoll(name.substr(prefix_.size()))] = {};
   // Each listener numbers from a base of its own, so one that was cut off overwrites nothing of its successor's.
@@ -47,7 +51,7 @@ void Journal::AddFailure(const Error& error) {
 void Journal::Run() {
   std::unique_lock lock(mutex_);
   auto next_commit = std::chrono::steady_clock::now();
-  while (!closed_ || !unwritten_.empty()) {
+  while (!is_taken_over_ && (!closed_ || !unwritten_.empty())) {
     const auto now = std::chrono::steady_clock::now();
     try {
       if (!unwritten_.empty() && (now >= next_commit || closed_)) {
@@ -85,6 +89,8 @@ void Journal::WriteSegment(std::unique_lock<std::mutex>& lock) {
     std::string encoded;
     EncodeBatch(slots, encoded);
     files->Put(FileOf(next_number_), encoded);
+    // A successor lists the files once, after it has named itself. What it may have missed must not be acknowledged.
+    if (files->Get(OwnerFile()) != owner_) return GiveUp(lock);
   }
 
   lock.lock();
@@ -103,6 +109,14 @@ void Journal::WriteSegment(std::unique_lock<std::mutex>& lock) {
   cursor_->instance().Wake();
   cursor_->Commit(newest.reached);
   lock.lock();
+}
+
+void Journal::GiveUp(std::unique_lock<std::mutex>& lock) {
+  lock.lock();
+  listener_failure_.emplace(Fault::kExternal, "another worker has taken over the journal of a listener");
+  closed_ = is_taken_over_ = true;
+  cursor_->instance().Wake();
+  on_taken_over_();
 }
 
 void Journal::RemoveSegment(std::unique_lock<std::mutex>& lock) {
@@ -128,7 +142,7 @@ std::optional<Journal::Segment> Journal::Read(int64_t number, bool& ended) {
   const auto found = entries_.lower_bound(number);
   if (found == entries_.end()) {
     if (storage_failure_) throw Error(*storage_failure_);
-    if (listener_failure_ && unwritten_.empty()) throw Error(*listener_failure_);
+    if (listener_failure_ && (unwritten_.empty() || is_taken_over_)) throw Error(*listener_failure_);
     ended = ended_;
     return std::nullopt;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <map>
 
 #include "connectors/host/job_files.h"
@@ -18,9 +19,10 @@ class Journal final : public ReaderThread::Receiver {
   };
 
   // Takes over the files that start with `prefix`. No new segment is numbered below `resumed_at`. Without
-  // `files` it is a queue in memory, which forgets what has been read.
+  // `files` it is a queue in memory, which forgets what has been read. Run calls `on_taken_over`, and returns, if it
+  // finds that another journal has taken the files from this one.
   Journal(std::shared_ptr<SplitCursor> cursor, std::shared_ptr<JobFiles> files, std::string prefix, int64_t resumed_at,
-          size_t max_bytes);
+          size_t max_bytes, std::function<void()> on_taken_over);
 
   // The work of one thread, until Close: writes what has been added, and removes what has been released.
   void Run();
@@ -47,6 +49,8 @@ class Journal final : public ReaderThread::Receiver {
   };
 
   std::string FileOf(int64_t number) const;
+  std::string OwnerFile() const { return "owner-" + prefix_; }
+  void GiveUp(std::unique_lock<std::mutex>& lock);
   void WriteSegment(std::unique_lock<std::mutex>& lock);
   void RemoveSegment(std::unique_lock<std::mutex>& lock);
   bool has_released() const { return !entries_.empty() && entries_.begin()->first < released_; }
@@ -54,6 +58,8 @@ class Journal final : public ReaderThread::Receiver {
   const std::shared_ptr<SplitCursor> cursor_;
   const std::string prefix_;
   const size_t max_bytes_;
+  const std::string owner_;
+  const std::function<void()> on_taken_over_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
@@ -70,6 +76,7 @@ class Journal final : public ReaderThread::Receiver {
   bool ended_ = false;
   bool limited_ = true;
   bool closed_ = false;
+  bool is_taken_over_ = false;
 };
 
 }  // namespace millrace

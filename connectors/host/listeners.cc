@@ -8,6 +8,9 @@
 namespace millrace {
 namespace {
 
+// Frees the ports of listeners that have failed or been replaced. It waits for their threads, so it has its own.
+void CloseDeadListenersSoon();
+
 class Listener {
  public:
   Listener(const OpenScan& scan, const sdk::Split& split, int64_t resumed_at)
@@ -51,7 +54,7 @@ class Listener {
       identity += '|' + (binding.used ? binding.name + binding.carried.ToString() : "");
     return std::make_shared<Journal>(cursor_, scan.context.job_files(),
                                      fmt::format("{}-{:x}-", scan.context.info().node, HashBytes(identity)), resumed_at,
-                                     scan.table->engine_options.Integer("journal.max-size"));
+                                     scan.table->engine_options.Integer("journal.max-size"), CloseDeadListenersSoon);
   }
 
   const std::shared_ptr<SplitCursor> cursor_;
@@ -69,6 +72,18 @@ struct Listeners {
 Listeners& OpenListeners() {
   static auto* const listeners = new Listeners();
   return *listeners;
+}
+
+void CloseDeadListenersSoon() {
+  std::thread([] {
+    Listeners& open = OpenListeners();
+    const std::lock_guard lock(open.mutex);
+    std::erase_if(open.by_job_node_split, [](const auto& entry) {
+      if (!entry.second || entry.second->journal().is_filling()) return false;
+      entry.second->Stop();
+      return true;
+    });
+  }).detach();
 }
 
 std::shared_ptr<Listener> ListenerFor(const OpenScan& scan, const sdk::Split& split, int64_t resumed_at) {

@@ -43,7 +43,12 @@ HttpSource::HttpSource(sdk::Table& table)
                   : paging_ == Paging::kOffset ? "0"
                                                : ""),
       cursor_(table.options()),
+      splits_records_(
+          !records_path_.empty() || cursor_.is_used() || paging_ > Paging::kLink ||
+          (paging_ == Paging::kLink && AsciiLower(Trim(table.options().String("format"))).ends_with("json"))),
       page_(first_page_) {
+  if (paging_ == Paging::kLink && !splits_records_ && table.options().Has("poll-interval"))
+    Fail(Fault::kUser, "polling with pages needs JSON answers, to tell which records of the last page are new");
   sdk::Traits& traits = table.traits();
   traits.max_parallelism = 1;
   traits.bounded = !table.options().Has("poll-interval");
@@ -62,7 +67,7 @@ void HttpSource::Open(const sdk::Split& /*split*/, const sdk::Position& position
 
 network::Url HttpSource::UrlOf(const std::string& page) const {
   const sdk::Options& options = table_.options();
-  if (!page.empty() && paging_ < Paging::kToken) return client_.url().Resolve(page);
+  if (!page.empty() && paging_ < Paging::kToken) return client_.url().Resolve(SwapOwnParameters(page, false));
   network::Url url = client_.url();
   if (!cursor_.value().empty()) url = url.With(options.String("cursor.parameter"), cursor_.value());
   return page.empty() ? url : url.With(options.String("paging.parameter"), page);
@@ -78,6 +83,7 @@ Response HttpSource::Fetch(const std::string& page) {
 
 sdk::Progress HttpSource::Read(const sdk::Split& /*split*/, sdk::Position& position, sdk::Output& out) {
   if (must_wait_ && !table_.Sleep(table_.options().Duration("poll-interval"))) return sdk::Progress::kMore;
+  must_wait_ = false;
   bool goes_on = ReadPage(out);
   if (!goes_on && (cursor_.is_used() || paging_ == Paging::kNone)) {
     // Without pages, one answer may hold only the first of the records after the cursor.
@@ -87,18 +93,15 @@ sdk::Progress HttpSource::Read(const sdk::Split& /*split*/, sdk::Position& posit
   }
   ++position.offset;
   position.cursor = sdk::Pack({page_, std::to_string(taken_), std::to_string(full_page_), cursor_.Save()});
-  must_wait_ = !goes_on;
+  must_wait_ |= !goes_on;
   return goes_on || table_.options().Has("poll-interval") ? sdk::Progress::kMore : sdk::Progress::kEnd;
 }
 
 bool HttpSource::ReadPage(sdk::Output& out) {
   const sdk::Options& options = table_.options();
   Response response = Fetch(page_);
-  const bool is_json = AsciiLower(Trim(options.String("format"))).ends_with("json");
-  if (records_path_.empty() && !cursor_.is_used() &&
-      (paging_ == Paging::kNone || (paging_ == Paging::kLink && !is_json))) {
-    if (taken_ == 0 && !response.body.empty()) out.AddMessage(response.body);
-    taken_ = response.body.empty() ? 0 : 1;
+  if (!splits_records_) {
+    if (!response.body.empty()) out.AddMessage(response.body);
     return paging_ == Paging::kLink && TurnTo(SameOrigin(NextLink(response.links)));
   }
 
@@ -117,9 +120,9 @@ bool HttpSource::ReadPage(sdk::Output& out) {
   if (paging_ == Paging::kPage) has_turned = !records.empty() && TurnNumberedPage();
   if (paging_ == Paging::kOffset) has_turned = TurnTo(std::to_string(std::stoll(page_) + std::ssize(records)));
   if (options.Has("paging.more-path")) return has_turned && answer.Scalar(options.String("paging.more-path")) == "true";
-  // An empty page that names another is no end. But a feed may name a new one for ever, and must not be asked without
-  // pause.
-  return has_turned && (!records.empty() || cursor_.is_used() || !options.Has("poll-interval"));
+  // An empty page that names another is no end. But a feed may do so for ever, and must not be asked without pause.
+  must_wait_ = records.empty() && options.Has("poll-interval");
+  return has_turned;
 }
 
 bool HttpSource::TurnTo(const std::optional<std::string>& next) {
@@ -150,7 +153,22 @@ std::optional<std::string> HttpSource::SameOrigin(const std::optional<std::strin
     Fail(Fault::kData, "{} names a next page at {}, to which its credentials are not sent", client_.url().shown(),
          next.shown());
   }
-  return next.target();
+  return SwapOwnParameters(next.target(), true);
+}
+
+// A link may repeat the table's own parameters, which may be secrets. A position holds "#0", "#1", ... in their place.
+std::string HttpSource::SwapOwnParameters(const std::string& target, bool hides) const {
+  const auto parameters = [](const std::string& text) {
+    return text.find('?') == std::string::npos ? std::vector<std::string>()
+                                               : Split(text.substr(text.find('?') + 1), '&');
+  };
+  const std::vector<std::string> own = parameters(client_.url().target());
+  std::vector<std::string> given = parameters(target);
+  for (size_t i = 0; i < own.size(); ++i) {
+    const std::string mark = '#' + std::to_string(i);
+    std::ranges::replace(given, hides ? own[i] : mark, hides ? mark : own[i]);
+  }
+  return given.empty() ? target : target.substr(0, target.find('?') + 1) + Join(given, "&");
 }
 
 }  // namespace millrace::http

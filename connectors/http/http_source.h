@@ -28,6 +28,7 @@ class HttpSource final : public sdk::Source {
   bool TurnTo(const std::optional<std::string>& next);
   bool TurnNumberedPage();
   std::optional<std::string> SameOrigin(const std::optional<std::string>& link) const;
+  std::string SwapOwnParameters(const std::string& target, bool hides) const;
 
   const sdk::Table& table_;
   HttpClient client_;
@@ -35,6 +36,7 @@ class HttpSource final : public sdk::Source {
   const std::string records_path_;
   const std::string first_page_;
   RecordCursor cursor_;
+  const bool splits_records_;  // Or else the format gets each answer whole.
 
   // The position. Without a cursor, the last page is asked for again, and its first `taken_` records are passed over.
   std::string page_;  // A URL, a token, or a number.

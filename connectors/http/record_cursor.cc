@@ -1,5 +1,7 @@
 #include "connectors/http/record_cursor.h"
 
+#include <absl/time/time.h>
+
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/rows/keys.h"
@@ -16,11 +18,17 @@ std::optional<long double> AsNumber(const std::string& text) {
   return is_decimal && *end == '\0' ? std::optional(number) : std::nullopt;
 }
 
-// Numbers compare as such, also in quotes. Other values compare as text, which suits ISO 8601 times.
+std::optional<absl::Time> AsInstant(const std::string& text) {
+  absl::Time time;
+  return absl::ParseTime(absl::RFC3339_full, text, &time, nullptr) ? std::optional(time) : std::nullopt;
+}
+
+// Numbers, also in quotes, and times with an offset compare as such. Other values compare as text.
 bool IsAfter(const std::string& value, const std::string& other) {
-  const std::optional<long double> left = AsNumber(value);
-  const std::optional<long double> right = AsNumber(other);
-  return left && right && *left != *right ? *left > *right : value > other;
+  if (const auto left = AsNumber(value), right = AsNumber(other); left && right && *left != *right)
+    return *left > *right;
+  if (const auto left = AsInstant(value), right = AsInstant(other); left && right) return *left > *right;
+  return value > other;
 }
 
 }  // namespace
@@ -36,8 +44,10 @@ bool RecordCursor::Take(const JsonToken& record) {
   const std::optional<std::string> value = ScalarAt(record, field_);
   if (!value) Fail(Fault::kData, "a record has no '{}', which is the 'cursor.field': {}", field_, Excerpt(record.text));
   if (IsAfter(*value, highest_.value)) highest_ = {*value};
-  if (*value == highest_.value) highest_.records.insert(HashBytes(record.text));
-  return *value != asked_.value || !asked_.records.contains(HashBytes(record.text));
+  if (!IsAfter(highest_.value, *value)) highest_.records.insert(HashBytes(record.text));
+  // A service may round the cursor down, and give earlier records again.
+  return IsAfter(*value, asked_.value) ||
+         (!IsAfter(asked_.value, *value) && !asked_.records.contains(HashBytes(record.text)));
 }
 
 bool RecordCursor::EndPass() {

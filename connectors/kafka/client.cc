@@ -96,11 +96,12 @@ void Client::Ask(std::string_view action, const std::function<rd_kafka_resp_err_
     return std::exchange(is_shut_out_, false);
   };
   const int64_t deadline = SteadyMillis() + timeout_ms_;
-  for (int64_t wait_ms = 500;; wait_ms = std::min<int64_t>(2 * wait_ms, timeout_ms_)) {
+  for (int64_t wait_ms = 500;; wait_ms = std::min<int64_t>(2 * wait_ms, std::max(timeout_ms_ / 10, 500))) {
     const rd_kafka_resp_err_t code = ask(static_cast<int>(std::clamp<int64_t>(deadline - SteadyMillis(), 1, wait_ms)));
     const bool is_shut_out = take_shut_out();
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return;
     if (IsForbidden(code) || is_shut_out || SteadyMillis() >= deadline) Raise(action, code);
+    if (between_tries_) between_tries_();
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
 }

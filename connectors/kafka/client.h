@@ -41,6 +41,8 @@ class Client {
   Client(const Client&) = delete;
   ~Client();
 
+  // `check` is called between the tries of a question, and may throw. Set it before the first.
+  void CheckBetweenTries(std::function<void()> check) { between_tries_ = std::move(check); }
   rd_kafka_t* get() const { return handle_; }
   TopicHandle Topic(const std::string& name) const;
 
@@ -68,6 +70,7 @@ class Client {
 
   const std::string servers_;
   const int timeout_ms_;
+  std::function<void()> between_tries_;
   std::mutex mutex_;
   std::string trouble_;
   bool has_new_trouble_ = false;

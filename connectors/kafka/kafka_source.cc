@@ -46,6 +46,8 @@ void KafkaSource::Open(const sdk::Split& split, const sdk::Position& position) {
   range_ = PartitionRange::Of(split);
   if (!position.cursor.empty()) range_.from_earliest = false;
   next_ = OffsetOf(position, range_);
+  // The table of a restored job may have been edited.
+  if (!table_.HasTopic(range_.partition.topic)) range_.stop = next_;
   table_.NoteIgnored();
   consumer_ = SharedConsumer::Of(table_, range_.table_partitions);
   if (next_ >= range_.stop) return;
@@ -117,6 +119,7 @@ void KafkaSource::OnMessage(const rd_kafka_message_t& message, sdk::Output& out)
   // Offsets have gaps, so the one before the stop may never come.
   if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF || message.offset >= range_.stop) {
     next_ = std::clamp(message.offset, next_, range_.stop);
+    range_.from_earliest = false;
     return;
   }
   next_ = message.offset + 1;

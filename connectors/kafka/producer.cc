@@ -43,7 +43,9 @@ Producer::Producer(const KafkaTable& table, int writer, const std::string& trans
       partitioner_(table_.options().String("sink.partitioner")),
       writer_(writer),
       client_(RD_KAFKA_PRODUCER, ProducerSettings(table, transactional_id), table.properties.timeout_ms,
-              [this](rd_kafka_conf_t* conf) { Configure(conf); }) {}
+              [this](rd_kafka_conf_t* conf) { Configure(conf); }) {
+  client_.CheckBetweenTries([this] { CheckPatience(); });
+}
 
 Producer::~Producer() {
   rd_kafka_purge(client_.get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);

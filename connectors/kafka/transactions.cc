@@ -98,7 +98,9 @@ void Publisher::RecallMarker(int64_t last_staged) {
   settings["isolation.level"] = "read_committed";
   settings["enable.auto.commit"] = "false";
   const Partition place{writer_.marker_topic, 0};
-  marker_ = Client(RD_KAFKA_CONSUMER, settings, table_.properties.timeout_ms).Committed({&place, 1})[0];
+  Client reader(RD_KAFKA_CONSUMER, settings, table_.properties.timeout_ms);
+  reader.CheckBetweenTries([this] { producer_.CheckPatience(); });
+  marker_ = reader.Committed({&place, 1})[0];
   if (marker_ > last_staged) {
     table_.table.Note("duplicates",
                       "records were published after the savepoint that this job started from, and will "

@@ -10,9 +10,11 @@
 namespace millrace::tail {
 namespace {
 
+std::string StemOf(const std::string& name) { return name.substr(0, name.rfind('.')); }
+
 // Whether `name` is such as "app.log.1" or "app-2024.log" for "app.log".
 bool IsNamedAfter(const std::string& name, const std::string& original) {
-  return name.size() > original.size() && name.starts_with(original.substr(0, original.rfind('.')));
+  return name.size() > original.size() && name.starts_with(StemOf(original));
 }
 
 void Update(Log& log, Entry entry) {
@@ -35,26 +37,29 @@ void JumpToEnd(Bookmark& bookmark, const Descriptor& file, int64_t size, bool ke
 }  // namespace
 
 FollowedLogs::FollowedLogs(const sdk::Table& table, const std::string& path)
-    : table_(table), folder_(path), rotation_wait_ms_(table.options().Integer("rotation-wait")) {}
+    : table_(table), path_(path), folder_(path), rotation_wait_ms_(table.options().Integer("rotation-wait")) {}
 
 std::string FollowedLogs::FirstBookmarks(bool from_end) const {
-  std::vector<std::string> bookmarks;
+  std::vector<std::string> bookmarks = {folder_.is_whole() ? "folder" : "file"};
   for (const Entry& entry : folder_.List()) {
     const bool is_named = folder_.Names(entry.name);
     if (is_named ? !from_end : !folder_.NamesRotated(entry.name)) continue;
     Bookmark bookmark{.name = entry.name, .inode = entry.inode, .is_complete = !is_named};
     if (const Descriptor file = folder_.Open(entry)) JumpToEnd(bookmark, file, entry.size, is_named);
-    bookmarks.push_back(bookmark.Encode());
+    if (bookmark.offset > 0) bookmarks.push_back(bookmark.Encode());
   }
   return sdk::Pack(bookmarks);
 }
 
 void FollowedLogs::Restore(const std::string& bookmarks) {
-  for (const std::string& encoded : sdk::Unpack(bookmarks)) logs_.push_back({Bookmark::Decode(encoded)});
+  const std::vector<std::string> parts = sdk::Unpack(bookmarks);
+  // A folder that is missing now must be waited for, and not taken for a file.
+  if (parts.at(0) == "folder" && !folder_.is_whole()) FailSystemCall("list", path_, ENOENT);
+  for (size_t i = 1; i < parts.size(); ++i) logs_.push_back({Bookmark::Decode(parts[i])});
 }
 
 std::string FollowedLogs::Save() const {
-  std::vector<std::string> bookmarks;
+  std::vector<std::string> bookmarks = {folder_.is_whole() ? "folder" : "file"};
   for (const Log& log : logs_) bookmarks.push_back(log.bookmark.Encode());
   return sdk::Pack(bookmarks);
 }
@@ -68,10 +73,12 @@ bool FollowedLogs::IsQuiet(const Log& log) const { return SteadyMillis() - log.c
 
 bool FollowedLogs::FindByInode(Log& log, const Entry* listed) const {
   if (struct stat status{}; log.file && fstat(log.file.get(), &status) == 0) {
-    Update(log, EntryOf(listed != nullptr ? listed->name : "", status));
+    Update(log, folder_.EntryOf(listed != nullptr ? listed->name : "", status));
     return log.is_read_out || log.bookmark.Fits(log.file);
   }
   if (listed == nullptr) return false;
+  // Where nothing has been read, only the name tells the file from another that has got its inode.
+  if (log.bookmark.offset == 0 && !listed->name.starts_with(StemOf(log.bookmark.name))) return false;
   const bool is_unchanged = listed->size == log.entry.size && listed->modified_ns == log.entry.modified_ns;
   if (!is_unchanged) {
     const Descriptor file = folder_.Open(*listed);
@@ -104,14 +111,20 @@ bool FollowedLogs::FindCopy(Log& log, Unclaimed& unclaimed, bool was_truncated) 
   return false;
 }
 
-bool FollowedLogs::IsPendingCopy(const Entry& entry, const Descriptor& file) {
-  const bool is_old = WallMillis() - entry.modified_ns / 1'000'000 >= rotation_wait_ms_;
-  return std::ranges::any_of(logs_, [&](Log& log) {
-    if (!IsNamedAfter(entry.name, log.entry.name) || log.entry.name.empty()) return false;
+std::optional<Bookmark> FollowedLogs::FirstBookmark(const Entry& entry, const Descriptor& file) {
+  // A shorter file may repeat another's start by chance, as with a header or a greeting.
+  constexpr int64_t kShortestCopy = 256;
+  Bookmark bookmark{entry.name, entry.inode};
+  for (Log& log : logs_) {
+    if (log.entry.name.empty() || !IsNamedAfter(entry.name, log.entry.name)) continue;
     // An original that has just been truncated is matched with its copy by the next scan.
-    if (!Open(log) || !log.bookmark.Fits(log.file)) return true;
-    return !is_old && RepeatsStartOf(file, entry.size, log.file);
-  });
+    if (!Open(log) || !log.bookmark.Fits(log.file)) return std::nullopt;
+    if (!RepeatsStartOf(file, entry.size, log.file)) continue;
+    if (WallMillis() - entry.touched_ns / 1'000'000 < rotation_wait_ms_) return std::nullopt;
+    const bool is_its_rotation = IsRotated(entry.name, [&](const std::string& name) { return name == log.entry.name; });
+    if (is_its_rotation && entry.size >= kShortestCopy) JumpToEnd(bookmark, file, entry.size, false);
+  }
+  return bookmark;
 }
 
 void FollowedLogs::ReportLost(const Log& log, bool was_truncated) const {
@@ -124,6 +137,8 @@ void FollowedLogs::ReportLost(const Log& log, bool was_truncated) const {
 }
 
 void FollowedLogs::Scan() {
+  // The path may have become a folder.
+  if (logs_.empty() && !folder_.is_whole()) folder_ = LogFolder(path_);
   Adopt(Relocate());
   logs_.sort([](const Log& left, const Log& right) { return IsOlder(left.entry, right.entry); });
   Retire();
@@ -172,7 +187,8 @@ void FollowedLogs::Adopt(const Unclaimed& unclaimed) {
   std::ranges::stable_sort(fresh, {}, [](const Entry* entry) { return entry->name.size(); });
   for (const Entry* entry : fresh) {
     const Descriptor file = folder_.Open(*entry);
-    if (file && !IsPendingCopy(*entry, file)) Update(logs_.emplace_back(Log{{entry->name, entry->inode}}), *entry);
+    if (const auto bookmark = file ? FirstBookmark(*entry, file) : std::nullopt)
+      Update(logs_.emplace_back(Log{*bookmark}), *entry);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <optional>
 
 #include "connectors/sdk/table.h"
 #include "connectors/tail/bookmark.h"
@@ -45,12 +46,13 @@ class FollowedLogs {
   // Each returns whether it has found the log's content.
   bool FindByInode(Log& log, const Entry* listed) const;
   bool FindCopy(Log& log, Unclaimed& unclaimed, bool was_truncated) const;
-  // Whether it may be a copy whose original is about to be truncated.
-  bool IsPendingCopy(const Entry& entry, const Descriptor& file);
+  // Nothing while it may be a copy whose original is about to be truncated.
+  std::optional<Bookmark> FirstBookmark(const Entry& entry, const Descriptor& file);
   void ReportLost(const Log& log, bool was_truncated) const;
 
   const sdk::Table& table_;
-  const LogFolder folder_;
+  const std::string path_;
+  LogFolder folder_;
   const int64_t rotation_wait_ms_;
   std::list<Log> logs_;
 };

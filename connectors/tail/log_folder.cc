@@ -19,15 +19,19 @@ bool IsCompressed(std::string_view name) {
 
 }  // namespace
 
-Entry EntryOf(std::string name, const struct stat& status) {
-  return {std::move(name), status.st_ino, status.st_size,
-          status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+LogFolder::LogFolder(const std::string& path) : folder_(path), pattern_("*") {
+  if (std::error_code ignored; !std::filesystem::is_directory(path, ignored) || path.ends_with('/')) {
+    folder_ = std::filesystem::path(path).parent_path();
+    if (!path.ends_with('/')) pattern_ = std::filesystem::path(path).filename();
+  }
+  if (struct stat status{}; stat(folder_.c_str(), &status) == 0) device_ = status.st_dev;
 }
 
-LogFolder::LogFolder(const std::string& path) : folder_(path), pattern_("*") {
-  if (std::error_code ignored; path.ends_with('/') || std::filesystem::is_directory(path, ignored)) return;
-  folder_ = std::filesystem::path(path).parent_path();
-  pattern_ = std::filesystem::path(path).filename();
+Entry LogFolder::EntryOf(std::string name, const struct stat& status) const {
+  const auto nanos = [](timespec time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; };
+  // Devices have other numbers on another host, so only those that links lead to are told apart.
+  const uint64_t device = status.st_dev == device_ ? 0 : status.st_dev << 40;
+  return {std::move(name), status.st_ino ^ device, status.st_size, nanos(status.st_mtim), nanos(status.st_ctim)};
 }
 
 bool LogFolder::Names(const std::string& name) const {
@@ -59,7 +63,8 @@ std::vector<Entry> LogFolder::List() const {
       continue;
     }
     // Of a file and a link to it, one name stands for both.
-    const auto [known, is_new] = by_inode.try_emplace(status.st_ino, EntryOf(name, status));
+    const Entry entry = EntryOf(name, status);
+    const auto [known, is_new] = by_inode.try_emplace(entry.inode, entry);
     if (!is_new && std::pair(Names(name), name) > std::pair(Names(known->second.name), known->second.name))
       known->second.name = name;
   }
@@ -76,7 +81,8 @@ Descriptor LogFolder::Open(const Entry& entry) const {
   Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!file && errno != ENOENT) FailSystemCall("open", path);
   struct stat status {};
-  return file && fstat(file.get(), &status) == 0 && status.st_ino == entry.inode ? std::move(file) : Descriptor();
+  return file && fstat(file.get(), &status) == 0 && EntryOf("", status).inode == entry.inode ? std::move(file)
+                                                                                             : Descriptor();
 }
 
 std::string ReadAt(const Descriptor& file, int64_t offset, size_t size) {

@@ -16,9 +16,9 @@ struct Entry {
   uint64_t inode = 0;
   int64_t size = 0;
   int64_t modified_ns = 0;
+  int64_t touched_ns = 0;  // Also by a rename, or by a copy that keeps the original's times.
 };
 
-Entry EntryOf(std::string name, const struct stat& status);
 // Within one tick of the clock, "a.log.2" is older than "a.log.1", which is older than "a.log".
 bool IsOlder(const Entry& left, const Entry& right);
 // Whether the name is an original's, followed by such as ".1" or "-20240131".
@@ -31,6 +31,8 @@ class LogFolder {
   explicit LogFolder(const std::string& path);
 
   const std::string& path() const { return folder_; }
+  bool is_whole() const { return pattern_ == "*"; }
+  Entry EntryOf(std::string name, const struct stat& status) const;
   // All but hidden and compressed files, each once, those written longest ago first. Throws if there is no folder.
   std::vector<Entry> List() const;
   bool Names(const std::string& name) const;
@@ -43,6 +45,7 @@ class LogFolder {
  private:
   std::string folder_;
   std::string pattern_;
+  uint64_t device_ = 0;
 };
 
 // Fewer bytes at the file's end.

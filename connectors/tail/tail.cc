@@ -29,6 +29,7 @@ class TailSource final : public sdk::Source {
     if (paths_.empty()) throw sdk::InvalidTable("option 'path' is empty");
     if (!text_.HasAsciiLineBreaks()) throw sdk::InvalidTable("option 'charset' must end lines as ASCII does");
     table.traits().summary = Join({paths_.begin(), paths_.end()}, ", ");
+    table.traits().discovery_interval = std::chrono::hours(24);  // So that a restore finds paths that were added.
     table.traits().max_parallelism = static_cast<int>(paths_.size());
   }
 
@@ -45,12 +46,14 @@ class TailSource final : public sdk::Source {
   }
 
   void Open(const sdk::Split& split, const sdk::Position& position) override {
+    if (!paths_.contains(split.id)) return;  // The table of a restored job has been edited.
     followed_.emplace(table_, split.id);
-    followed_->Restore(position.cursor.empty() ? split.description : sdk::Unpack(position.cursor).at(0));
+    followed_->Restore(position.cursor.empty() ? split.description : position.cursor);
     lines_ = position.offset;
   }
 
   sdk::Progress Read(const sdk::Split& /*split*/, sdk::Position& position, sdk::Output& out) override {
+    if (!followed_) return sdk::Progress::kEnd;
     const int64_t wait_ms = next_scan_ms_ - SteadyMillis();
     if (is_idle_ && !table_.Sleep(std::chrono::milliseconds(wait_ms))) return sdk::Progress::kMore;
     const bool scans = is_idle_ || wait_ms <= 0;
@@ -64,7 +67,7 @@ class TailSource final : public sdk::Source {
       while (bytes < kChunk && HasNews(log)) bytes += ReadLines(log, out);
     }
     is_idle_ = bytes < kChunk;
-    if (scans || bytes > 0) position = {lines_, sdk::Pack({followed_->Save()})};
+    if (scans || bytes > 0) position = {lines_, followed_->Save()};
     return sdk::Progress::kMore;
   }
 

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "common/base/clock.h"
 #include "common/base/error.h"
 #include "connectors/network/backoff.h"
 #include "connectors/network/received_text.h"
@@ -22,13 +23,13 @@ class WebSocketSource final : public sdk::PushSource {
     try {
       if (!connection_) Connect();
       if (!connection_) return sdk::Progress::kMore;
-      connection_->Receive([&](std::string_view message) {
-        text_.Add(message, server_, sdk::Timestamp::Now(), out);
-        backoff_.Reset();
-      });
+      connection_->Receive([&](std::string_view message) { text_.Add(message, server_, sdk::Timestamp::Now(), out); });
+      // A server that only greets and closes must not be dialled ever faster.
+      constexpr int64_t kLastingMs = 5000;
+      if (SteadyMillis() - *connected_at_ms_ > kLastingMs) backoff_.Reset();
     } catch (const Error& error) {
       // A server that is being replaced may refuse for a moment, so only a first refusal is taken as final.
-      if (error.fault() != Fault::kExternal && (error.fault() != Fault::kUser || !has_connected_)) throw;
+      if (error.fault() != Fault::kExternal && (error.fault() != Fault::kUser || !connected_at_ms_)) throw;
       connection_.reset();
       table_.Count("websocket_connections_lost", 1);
       table_.Note("last connection error", error.what());
@@ -41,7 +42,7 @@ class WebSocketSource final : public sdk::PushSource {
   void Connect() {
     if (std::exchange(has_tried_, true) && !table_.Sleep(backoff_.Next())) return;
     connection_.emplace(table_, endpoint_);
-    has_connected_ = true;
+    connected_at_ms_ = SteadyMillis();
     table_.SetGauge("websocket_connected", 1);
     const sdk::Options subscriptions = table_.options().WithPrefix("subscription");
     for (const auto& [name, message] : subscriptions.values()) connection_->Send(message);
@@ -54,7 +55,7 @@ class WebSocketSource final : public sdk::PushSource {
   network::Backoff backoff_;
   std::optional<websocket::Connection> connection_;
   bool has_tried_ = false;
-  bool has_connected_ = false;
+  std::optional<int64_t> connected_at_ms_;
 };
 
 }  // namespace

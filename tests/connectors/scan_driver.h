@@ -38,6 +38,13 @@ class ScanDriver {
   // Closes the readers, and opens them again at their positions.
   void Resume(const std::function<void()>& meanwhile = {});
   void Commit();
+  // Of the first split: passes over one batch, if one is ready, and gives its number of rows.
+  size_t TakeReady() {
+    Batch batch;
+    readers_[0]->Read(batch);
+    return batch.rows;
+  }
+  std::string position() const { return readers_[0]->Position(); }
   size_t splits() const { return splits_.size(); }
   RecordingContext& context() { return context_; }
 

@@ -59,6 +59,43 @@ TEST(HttpTest, EveryKindOfPagingGivesEachRecordOnce) {
   }
 }
 
+// This service ignores the cursor, as one does in part that rounds it.
+TEST(HttpTest, ACursorComparesTimesAsInstantsAndDropsWhatLiesBeforeIt) {
+  WebService service;
+  ScanDriver driver(TableOf("id INT", {{"connector", "http"},
+                                       {"format", "json"},
+                                       {"url", service.Url("/link?key=sesame")},
+                                       {"paging", "link"},
+                                       {"cursor.field", "at"},
+                                       {"cursor.parameter", "ignored"},
+                                       {"poll-interval", "5 ms"}}));
+  int id = 0;
+  for (const char* time : {"10:00:00Z", "10:00:00.5Z", "09:30:00-01:00", "10:30:00Z", "10:31:00Z"}) {
+    service.Append("records", fmt::format("{{\"id\":{},\"at\":\"2024-01-01T{}\"}}\n", id, time));
+    EXPECT_THAT(driver.Read(1), ElementsAre(std::to_string(id++)));
+    WaitUntil("it has polled again",
+              [&, goal = service.Read("requests").size() + 4] { return service.Read("requests").size() >= goal; });
+  }
+}
+
+TEST(HttpTest, APositionHoldsNoSecretThatALinkRepeats) {
+  WebService service;
+  service.AddRecords(0, 4);
+  ScanDriver driver(TableOf("id INT", {{"connector", "http"},
+                                       {"format", "json"},
+                                       {"url", service.Url("/link?key=sesame")},
+                                       {"paging", "link"},
+                                       {"poll-interval", "5 ms"}}));
+  EXPECT_EQ(driver.Read(4), Numbers(0, 4));
+  EXPECT_THAT(driver.position(), AllOf(HasSubstr("from=3"), Not(HasSubstr("sesame"))));
+  EXPECT_THAT(service.Read("requests")[1], HasSubstr("/link?from=3&key=sesame"));
+  EXPECT_THAT(
+      SqlSession().ErrorOf("CREATE TABLE t (id INT) WITH ('connector' = 'http', 'format' = 'csv', 'paging' = 'link', "
+                           "'poll-interval' = '1 s', 'url' = '" +
+                           service.Url("/link") + "'); SELECT * FROM t"),
+      HasSubstr("needs JSON answers"));
+}
+
 TEST(HttpTest, RetriesWaitAsTheServerAsksAndKeepTheRate) {
   WebService service;
   service.AddRecords(0, 2);

@@ -182,6 +182,11 @@ TEST(KafkaTest, RoundRobinAndSeveralTopics) {
 
 TEST(KafkaTest, AnUpsertTopicHasTombstonesAndReadsBackAsATable) {
   Brokers brokers(kMock);
+  const std::string changes = brokers.CreateTopic(1);
+  brokers.Produce(
+      changes, 0,
+      {R"({"op":"c","after":{"k":"a","n":1}})", R"({"op":"c","after":{"k":"b","n":1}})",
+       R"({"op":"u","before":{"k":"b","n":1},"after":{"k":"b","n":2}})", R"({"op":"d","before":{"k":"a","n":1}})"});
   for (const std::string buffer : {"", ", 'sink.buffer-flush.max-rows' = '99', 'sink.buffer-flush.interval' = '1 h'"}) {
     const std::string topic = brokers.CreateTopic(1);
     const std::string columns = "k STRING, n BIGINT, PRIMARY KEY (k) NOT ENFORCED";
@@ -189,9 +194,8 @@ TEST(KafkaTest, AnUpsertTopicHasTombstonesAndReadsBackAsATable) {
         brokers.Options(topic, "upsert-kafka") +
         ", 'key.format' = 'json', 'value.format' = 'json', 'scan.bounded.mode' = 'latest-offset'";
     SqlSession({}, Disturbance::kRowByRow)
-        .Run(Table(columns, options + buffer) +
-             "INSERT INTO t SELECT k, COUNT(*) FROM (VALUES 'a', 'b', 'a', 'b', 'a') v (k) GROUP BY k HAVING COUNT(*) "
-             "< 3");
+        .Run(Table(columns, options + buffer) + "CREATE TABLE changes (" + columns + ") WITH (" +
+             brokers.Options(changes) + kWhole + ", 'format' = 'debezium-json'); INSERT INTO t SELECT * FROM changes");
     const Lines records = brokers.Consume(topic, "%k %s");
     EXPECT_THAT(records, AllOf(Contains(R"({"k":"a"} NULL)"), Contains(R"({"k":"b"} {"k":"b","n":2})")));
     EXPECT_EQ(records.size() == 2, !buffer.empty());
@@ -239,6 +243,20 @@ TEST(KafkaTest, AnExpiredOffsetIsAnErrorUnlessItIsAllowed) {
                               "'properties.auto.offset.reset' = 'latest'";
   EXPECT_THAT(Refusal("n INT", options), HasSubstr("from offset 1, but now holds only the offsets from 3 to 5"));
   EXPECT_THAT(Select("n INT", options + ", 'scan.ignore-lost-offsets' = 'true'"), ElementsAre("3", "4"));
+}
+
+TEST(KafkaTest, RecordsThatExpireInAPartitionThatWasEmptyAreMissedToo) {
+  Brokers brokers(kFake);
+  const std::string topic = brokers.CreateTopic(1);
+  ScanDriver driver(RawTable(brokers, topic, {{"scan.ignore-lost-offsets", "true"}}));
+  const std::string unread = driver.position();
+  WaitUntil("it has found the end", [&] { return driver.TakeReady() == 0 && driver.position() != unread; });
+  driver.Resume([&] {
+    brokers.Produce(topic, 0, Numbers(0, 3));
+    brokers.DeleteRecords(topic, 2);
+  });
+  EXPECT_THAT(driver.Read(1), ElementsAre("2"));
+  EXPECT_EQ(driver.context().total("kafka_offsets_lost"), 2);
 }
 
 TEST(KafkaTest, ARecordThatIsNotDeliveredFailsTheJob) {

@@ -134,6 +134,48 @@ TEST_F(TailTest, ACopyIsFinishedAndNotReadAgain) {
   EXPECT_THAT(Read(1), ElementsAre("four"));
 }
 
+TEST_F(TailTest, ACopyThatNoTruncationFollowsIsNotRead) {
+  const std::string line(300, 'x');
+  Append("a.log", line + '\n');
+  Follow("a.log", {{"rotation-wait", "20 ms"}});
+  EXPECT_THAT(Read(1), ElementsAre(line));
+  Copy("a.log", "a.log.1");
+  WaitUntil("the copy has a bookmark", [&] {
+    EXPECT_EQ(driver_->TakeReady(), 0);
+    return driver_->position().find("a.log.1") != std::string::npos;
+  });
+  Append("a.log", "next\n");
+  EXPECT_THAT(Read(1), ElementsAre("next"));
+}
+
+TEST_F(TailTest, AnotherLogThatGetsTheInodeOfAnUnreadFileIsNotFollowed) {
+  Append("a.log.9", "");
+  Append("a.log", "one\n");
+  Follow("a.log");
+  EXPECT_THAT(Read(1), ElementsAre("one"));
+  WhileStopped([&] {
+    Rename("a.log.9", "error.log");
+    Append("error.log", "other\n");
+    Append("a.log", "two\n");
+  });
+  EXPECT_THAT(Read(1), ElementsAre("two"));
+}
+
+TEST_F(TailTest, AFolderMayAppearLaterAndMustNotBeMissingAtARestore) {
+  Follow("logs");
+  const std::string unread = driver_->position();
+  WaitUntil("it has looked", [&] { return driver_->TakeReady() == 0 && driver_->position() != unread; });
+  WriteFile(Path("logs/a.log"), "one\n");
+  EXPECT_THAT(Read(1), ElementsAre("one"));
+  WhileStopped([&] { Rename("logs", "away"); });
+  EXPECT_ANY_THROW(Read(1));
+  WhileStopped([&] {
+    Rename("away", "logs");
+    Append("logs/a.log", "two\n");
+  });
+  EXPECT_THAT(Read(1), ElementsAre("two"));
+}
+
 TEST_F(TailTest, ALineThatIsTooLongIsLeftOutAndCounted) {
   Append("a.log", std::string(1'000'000, 'x'));
   Follow("a.log", {{"max-line-size", "500kb"}});

@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "taskmanager/task/journal_files.h"
 #include "tests/connectors/loopback.h"
 #include "tests/connectors/scan_driver.h"
 #include "tests/streams/job_watch.h"
@@ -156,6 +157,35 @@ TEST(WebhookTest, WhatItHasAcceptedSurvivesKillsOfTheWorkerAndTheJobManager) {
   ASSERT_EQ(cluster.Run({"stop", job}).status, 0);
   sender = {};
   EXPECT_THAT(LinesIn(cluster.folder()), IsSupersetOf(Numbers(0, accepted)));
+}
+
+// Stands for a worker that was cut off, while its job has gone on elsewhere.
+TEST(WebhookTest, AListenerThatHasBeenReplacedAcceptsNothingAndCloses) {
+  struct Worker : RecordingContext {
+    using RecordingContext::RecordingContext;
+    std::shared_ptr<JobFiles> job_files() override { return files; }
+    std::shared_ptr<JobFiles> files;
+  };
+  const TemporaryFolder folder;
+  const std::string port = std::to_string(FreePort());
+  const std::string url = "http://127.0.0.1:" + port;
+  proto::Scan scan;
+  *scan.mutable_table() = TableOf("v STRING", {{"connector", "webhook"}, {"port", port}});
+  *scan.mutable_columns() = scan.table().columns();
+  // Listeners are kept by job within a process, so the two have different ones.
+  const auto deploy = [&](const std::string& job, int attempt) {
+    Worker worker({job, attempt});
+    worker.files = JournalFiles(OpenCheckpointStorage(folder.path(), {}));
+    const std::unique_ptr<TableSource> source = MakeTableSource(scan, worker);
+    source->Open(source->ListSplits(1)[0], "");
+  };
+  deploy("cut off", 1);
+  WaitUntil("it accepts", [&] { return Post(url, "before") == 200; });
+  deploy("successor", 2);
+  CloseListeners("successor");
+  EXPECT_NE(Post(url, "after"), 200);
+  WaitUntil("its port is free", [&] { return Post(url, "after") == 0; });
+  CloseListeners("cut off");
 }
 
 TEST(WebhookTest, AnswersOnlyOnceTheJournalHoldsTheRequest) {
