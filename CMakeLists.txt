@@ -13,6 +13,15 @@ function(millrace_library name)
   target_link_libraries(${name} PUBLIC ${ARGN} PRIVATE millrace_warnings)
 endfunction()
 
+# Copies the files that follow into the library, as the function that the header declares. `folder` may be "".
+function(millrace_embed library header function folder)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  add_custom_command(OUTPUT ${function}.cc DEPENDS ${ARGN} ${script} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DHEADER=${header} -DFUNCTION=${function} -DFOLDER=${folder} "-DFILES=${ARGN}"
+            -DOUTPUT=${function}.cc -P ${script})
+  target_sources(${library} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${function}.cc)
+endfunction()
+
 add_subdirectory(proto)
 add_subdirectory(common)
 add_subdirectory(connectors)

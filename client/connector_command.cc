@@ -59,7 +59,7 @@ int StartProject(const ConnectorArguments& arguments) {
   if (fs::exists(name)) Fail(Fault::kUser, "{} exists already", name);
   const bool in_cpp = arguments.language == "cpp";
   const std::string templates = "templates/" + arguments.language + '/';
-  for (const SdkFile& file : SdkFiles()) {
+  for (const EmbeddedFile& file : SdkFiles()) {
     const fs::path path(file.path);
     if (file.path.starts_with(templates)) {
       const std::string own = name + '/' + absl::StrReplaceAll(path.stem().string(), {{"NAME", name}});

@@ -5,13 +5,8 @@ set_property(SOURCE databases/postgres.cc PROPERTY INCLUDE_DIRECTORIES ${libpq_I
 set_property(SOURCE databases/mysql.cc PROPERTY INCLUDE_DIRECTORIES ${libmariadb_INCLUDE_DIRS})
 target_link_libraries(millrace_connectors PUBLIC rdkafka PRIVATE microhttpd wslay)
 
-set(sdk ${CMAKE_CURRENT_SOURCE_DIR}/sdk)
-file(GLOB sdk_files CONFIGURE_DEPENDS RELATIVE ${sdk} sdk/*.h sdk/*.py sdk/templates/*/*.in)
-list(TRANSFORM sdk_files PREPEND ${sdk}/ OUTPUT_VARIABLE sdk_paths)
-set(embed ${PROJECT_SOURCE_DIR}/cmake/embed_sdk.cmake)
-add_custom_command(OUTPUT sdk_files.cc DEPENDS ${sdk_paths} ${embed} VERBATIM
-  COMMAND ${CMAKE_COMMAND} -DFOLDER=${sdk} "-DFILES=${sdk_files}" -DOUTPUT=sdk_files.cc -P ${embed})
-target_sources(millrace_connectors PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/sdk_files.cc)
+file(GLOB sdk_files CONFIGURE_DEPENDS sdk/*.h sdk/*.py sdk/templates/*/*.in)
+millrace_embed(millrace_connectors connectors/sdk_files.h SdkFiles ${CMAKE_CURRENT_SOURCE_DIR}/sdk ${sdk_files})
 
 # The installed SDK: find_package(Millrace) gives Millrace::sdk, and pkg-config knows millrace-sdk.
 include(CMakePackageConfigHelpers)

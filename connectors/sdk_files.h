@@ -1,16 +1,10 @@
 #pragma once
 
-#include <span>
-#include <string_view>
+#include "common/base/embedded_file.h"
 
 namespace millrace {
 
-struct SdkFile {
-  std::string_view path;  // Below connectors/sdk.
-  std::string_view content;
-};
-
-// The SDK's headers, its Python helper and its project templates, which the build copies into the program.
-std::span<const SdkFile> SdkFiles();
+// The SDK's headers, its Python helper and its project templates, by their paths below connectors/sdk.
+std::span<const EmbeddedFile> SdkFiles();
 
 }  // namespace millrace

@@ -11,6 +11,5 @@ set(bundle ${CMAKE_CURRENT_BINARY_DIR}/app.js ${CMAKE_CURRENT_BINARY_DIR}/app.cs
 add_custom_command(OUTPUT ${bundle} DEPENDS ${web_sources} VERBATIM
   COMMAND ${CMAKE_COMMAND} -E env NODE_PATH=/usr/share/nodejs ${ESBUILD} ${CMAKE_CURRENT_SOURCE_DIR}/web/app.tsx
           --bundle --minify --target=es2020 --log-level=warning --outdir=${CMAKE_CURRENT_BINARY_DIR})
-set_source_files_properties(server/served_files.cc PROPERTIES
-  OBJECT_DEPENDS "${bundle};${CMAKE_CURRENT_SOURCE_DIR}/web/index.html;${CMAKE_CURRENT_SOURCE_DIR}/rest/openapi.yaml"
-  COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_BINARY_DIR};-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}")
+millrace_embed(millrace_jobmanager jobmanager/server/served_files.h ServedFiles "" ${bundle}
+               ${CMAKE_CURRENT_SOURCE_DIR}/web/index.html ${CMAKE_CURRENT_SOURCE_DIR}/rest/openapi.yaml)

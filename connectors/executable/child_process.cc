@@ -54,7 +54,7 @@ Program ScriptProgram(const std::string& file, const std::string& path, std::str
 }
 
 ChildProcess::ChildProcess(const Program& program, Await await) : file_(program.file), await_(std::move(await)) {
-  const SdkFile& helper = *std::ranges::find(SdkFiles(), "millrace_plugin.py", &SdkFile::path);
+  const EmbeddedFile& helper = *std::ranges::find(SdkFiles(), "millrace_plugin.py", &EmbeddedFile::path);
   WriteFile(helper_folder_.path() + '/' + std::string(helper.path), helper.content);
   // Its input is a socket, so that writing to a process that has ended raises no SIGPIPE.
   int ends[2];

@@ -46,12 +46,14 @@ void LogIn(Logins& logins, HttpCall& call) {
 }  // namespace
 
 HttpRoutes JobManagerRoutes(ClusterApi& cluster, Logins& logins, std::vector<std::string> plugins) {
-  HttpRoutes routes = {{"GET", "/", Serve("text/html; charset=utf-8", PageHtml()), HttpAccess::kLogin},
-                       {"GET", "/app.js", Serve("text/javascript; charset=utf-8", PageScript()), HttpAccess::kLogin},
-                       {"GET", "/app.css", Serve("text/css; charset=utf-8", PageStyle()), HttpAccess::kLogin},
-                       {"POST", "/login", std::bind_front(LogIn, std::ref(logins)), HttpAccess::kLogin},
-                       {"GET", "/discovery", std::bind_front(Discover, std::ref(cluster)), HttpAccess::kMonitoring},
-                       {"GET", "/openapi.yaml", Serve("application/yaml", OpenApi())}};
+  HttpRoutes routes = {
+      {"GET", "/", Serve("text/html; charset=utf-8", ContentOf(ServedFiles(), "index.html")), HttpAccess::kLogin},
+      {"GET", "/app.js", Serve("text/javascript; charset=utf-8", ContentOf(ServedFiles(), "app.js")),
+       HttpAccess::kLogin},
+      {"GET", "/app.css", Serve("text/css; charset=utf-8", ContentOf(ServedFiles(), "app.css")), HttpAccess::kLogin},
+      {"POST", "/login", std::bind_front(LogIn, std::ref(logins)), HttpAccess::kLogin},
+      {"GET", "/discovery", std::bind_front(Discover, std::ref(cluster)), HttpAccess::kMonitoring},
+      {"GET", "/openapi.yaml", Serve("application/yaml", ContentOf(ServedFiles(), "openapi.yaml"))}};
   for (const HttpRoutes& more :
        {MonitoringRoutes([&cluster](MetricsPage& page) { AddClusterMetrics(cluster, page); }, [] { return true; }),
         rest::ClusterRoutes(cluster, std::move(plugins)), rest::JobRoutes(cluster), rest::SavepointRoutes(cluster),

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <string_view>
+#include "common/base/embedded_file.h"
 
-// Files that are part of the binary.
 namespace millrace {
 
-std::string_view PageHtml();
-std::string_view PageScript();
-std::string_view PageStyle();
-std::string_view OpenApi();
+// The web UI's bundle and the API's description, by name.
+std::span<const EmbeddedFile> ServedFiles();
 
 }  // namespace millrace
