@@ -19,7 +19,7 @@ void DecodeRow(ByteCursor& bytes, std::vector<Text>& row) {
     const char form = bytes.Fixed<char>();
     if (form != 't' && form != 'n' && form != 'u')
       Fail(Fault::kData, "a replicated value has the unknown form {:d}", form);
-    value = form == 't' ? bytes.Take(TakeBigEndian(bytes, 4)) : Text(form == 'u' ? &kUnchanged : nullptr, 0);
+    value = form == 't' ? bytes.Take(TakeBigEndian(bytes, 4)) : (form == 'u' ? Text(&kUnchanged, 1) : Text());
   }
 }
 
