@@ -170,7 +170,9 @@ TEST(ConnectorClusterTest, TheExampleScriptsRunEmbeddedAndOnACluster) {
   const int port = FreePort();
   const std::pair<std::string, std::string> examples[] = {
       {"mock-source", "user_0"}, {"custom", "addCart"}, {"udp-log", "hello"}};
-  for (const auto& [name, expected] : examples) {
+  for (const auto& example : examples) {
+    const std::string name = example.first;
+    const std::string expected = example.second;
     // The one change is a port that is known to be free.
     std::string script = ReadFile(SourcePath("examples/sql/" + name + ".sql"));
     if (const size_t at = script.find("'9527'"); at != std::string::npos)

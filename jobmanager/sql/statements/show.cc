@@ -178,7 +178,7 @@ Rows PlainText(const std::string& text) {
 
 void Execute(Execution& run, const ast::Show& show) {
   run.outcome.rows = RowsOf(run, show);
-  if (show.what == What::kJobs) run.outcome.command.emplace();
+  if (show.what == What::kJobs) run.outcome.command = StatementOutcome::JobCommand{};
 }
 
 }  // namespace millrace::sql
