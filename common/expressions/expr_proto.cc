@@ -49,11 +49,17 @@ proto::Type ToProto(const Type& type) {
 }
 
 Type FromProto(const proto::Type& type) {
-  Check(type.id() >= 0 && type.id() <= static_cast<int>(TypeId::kRow), "a stored type is unknown");
+  if (type.id() < 0 || type.id() > static_cast<int>(TypeId::kRow)) {
+    Fail(Fault::kData, "a stored type has the unknown number {}", type.id());
+  }
   const auto id = static_cast<TypeId>(type.id());
   Schema fields = FromProto(type.fields());
-  const auto entry = [&](size_t part) { return fields.at(0).type.fields().at(part).type; };
-  const Type result = id == TypeId::kArray      ? Type::Array(fields.at(0).type)
+  const auto part_of = [](const Schema& parts, size_t index) -> const Type& {
+    if (index >= parts.size()) Fail(Fault::kData, "a stored type lacks its element");
+    return parts[index].type;
+  };
+  const auto entry = [&](size_t part) { return part_of(part_of(fields, 0).fields(), part); };
+  const Type result = id == TypeId::kArray      ? Type::Array(part_of(fields, 0))
                       : id == TypeId::kMap      ? Type::Map(entry(0), entry(1))
                       : id == TypeId::kMultiset ? Type::Multiset(entry(0))
                       : id == TypeId::kRow      ? Type::Row(std::move(fields))
