@@ -18,7 +18,7 @@ std::shared_ptr<ClientSession> Sessions::Use(const std::string& id) {
   const auto found = entries_.find(id);
   if (found == entries_.end()) {
     Fail(Fault::kUser,
-         "the session has ended: the JobManager was restarted, or heard nothing from this client for long");
+         "the session has ended: it was closed, or the JobManager was restarted or heard nothing from it for long");
   }
   found->second.used_at = SteadyMillis();
   return found->second.session;

@@ -162,7 +162,8 @@ class SqlTest(Case):
         self.assertEqual(call("GET", f"/jobs/{job}")["name"], "mine")
         call("POST", session + "/heartbeat")
         call("DELETE", session)
-        self.assertIn("was cancelled", json.loads(response.read().splitlines()[-1])["errors"][0])
+        self.assertRegex(json.loads(response.read().splitlines()[-1])["errors"][0], "was cancelled|it was closed")
+        wait_for("the query to end", lambda: api.state_of(job) == "CANCELED")
         self.assertIn("has ended", refusal("POST", session + "/sql", "SELECT 1", 404))
         self.assertIn("must be a JSON string", refusal("POST", "/sessions", {"settings": {"parallelism.default": 2}}))
 

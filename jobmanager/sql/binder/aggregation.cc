@@ -73,9 +73,11 @@ class GroupBy {
     CheckCount(sets.size() * factor.size(), at);
     Sets product;
     for (std::vector<int>& set : sets) {
-      for (const std::vector<int>& more : factor) {
-        std::vector<int>& joined = product.emplace_back(&more == &factor.back() ? std::move(set) : set);
-        joined.insert(joined.end(), more.begin(), more.end());
+      const size_t first = product.size();
+      product.insert(product.end(), factor.size() - 1, set);
+      product.push_back(std::move(set));  // Not a copy, so that a long list of plain keys costs linear time.
+      for (size_t i = 0; i < factor.size(); ++i) {
+        product[first + i].insert(product[first + i].end(), factor[i].begin(), factor[i].end());
       }
     }
     sets = std::move(product);
