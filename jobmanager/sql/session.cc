@@ -45,7 +45,7 @@ class Session::Impl {
       throw placed(refusal, refusal.at());
     } catch (...) {
       const Error error = CurrentError();
-      if (error.fault() != Fault::kUser) throw error;
+      if (error.fault() != Fault::kUser) throw Error(error);
       throw placed(error, start);
     }
   }
