@@ -67,6 +67,16 @@ TEST_F(Neighbours, AJobThatWouldTakeAllMemory) {
   EXPECT_THAT(Run("SELECT CHAR_LENGTH(REPEAT(s, 10000000)) FROM t").errors, HasSubstr("needs more memory"));
 }
 
+TEST(Daemons, TheDeepestStatementUnderASmallStackLimit) {
+  if (IsSanitized()) GTEST_SKIP() << "the sanitizers need a larger stack";
+  TestCluster cluster(0);
+  cluster.WrapDaemons({"prlimit", "--stack=2097152"});
+  cluster.KillJobManager();
+  cluster.StartJobManager();
+  EXPECT_THAT(cluster.Run({"sql", "-e", kNumbers + ("SELECT 1 FROM " + Each("t a#", 2000))}).errors,
+              HasSubstr("more than 1000 operations"));
+}
+
 TEST_F(Neighbours, AJobThatWouldTakeAllThreads) {
   EXPECT_THAT(Run("SET 'parallelism.default' = '256';" +
                   Each("SELECT MAX(x + #) FROM t WHERE x > # GROUP BY s", 200, " UNION ALL "))
