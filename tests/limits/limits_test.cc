@@ -54,6 +54,7 @@ TEST_F(Limits, SizeOfAStatement) {
       "SELECT * FROM (SELECT x, PROCTIME() p FROM t) MATCH_RECOGNIZE (ORDER BY p MEASURES A.x AS y PATTERN (" +
           Each("B#?", 50'000, " ") + " A) DEFINE A AS x > 0)",
       "more than 1000 elements");
+  if (IsSanitized()) return;
   ExpectRefused("SELECT REPEAT('x', 200000000) < s FROM t", "plan, with its constants, is larger than");
 }
 
