@@ -193,7 +193,9 @@ TEST_P(PostgresCaptureTest, ALongValueThatAnUpdateLeavesIsNeverLost) {
   without_it.AwaitChanges(1);
   RunningQuery by_key(script("upsert", "id, n, CHAR_LENGTH(name)"));
   by_key.AwaitChanges(1);
-  Execute({"UPDATE items SET n = 1", "UPDATE items SET id = 2"});
+  Execute({"UPDATE items SET n = 1"});
+  without_it.AwaitChanges(3);  // A key's changes in one batch would leave as one.
+  Execute({"UPDATE items SET id = 2"});
   EXPECT_THAT(by_key.AwaitFailure(), AllOf(HasSubstr("long value in 'name'"), HasSubstr("REPLICA IDENTITY FULL")));
   EXPECT_THAT(without_it.AwaitChanges(5),
               ElementsAre(R"(+I["1","0"])", R"(-U["1","0"])", R"(+U["1","1"])", R"(-D["1","1"])", R"(+I["2","1"])"));
